@@ -1,0 +1,293 @@
+"""Sets up this checkout's environment: Python packages, and drivers that need no GPU.
+
+What is slow to get lives in one cache that all checkouts share. Each checkout adds a small virtual environment,
+which sees the shared packages and holds the editable installs. Only the standard library is used here.
+"""
+
+import contextlib
+import ctypes.util
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+GROUPS = PYPROJECT["dependency-groups"]
+EXTRAS = PYPROJECT["project"]["optional-dependencies"]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cubeir-drivers"
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def venv_path(venv: Path, name: str) -> Path:
+    return Path(sysconfig.get_path(name, "venv", {"base": str(venv), "platbase": str(venv)}))
+
+
+SHARED = CACHE / f"packages-{sys.version_info.major}.{sys.version_info.minor}"
+CHECKOUT = CACHE / "checkouts" / digest(ROOT, SHARED)
+LAVAPIPE = CACHE / "lavapipe"
+TINT = CACHE / "tint"
+
+
+class Unavailable(Exception):
+    """This machine cannot have some part. The message says why."""
+
+
+def say(message: str) -> None:
+    print(f"cubeir: {message}", file=sys.stderr, flush=True)
+
+
+def run(*command: object, cwd: Path | None = None) -> None:
+    words = [str(word) for word in command]
+    if not (program := shutil.which(words[0])):
+        raise Unavailable(f"{words[0]} is not installed")
+    with (CACHE / "setup.log").open("a") as log:
+        if subprocess.call([program, *words[1:]], cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log):
+            raise Unavailable(f"a command failed, see {log.name}")
+
+
+def pip(*arguments: object, venv: Path = SHARED) -> None:
+    run(venv_path(venv, "scripts") / "python", "-m", "pip", *arguments)
+
+
+@contextlib.contextmanager
+def cache_lock() -> Iterator[None]:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        if os.name == "posix":
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def once(name: str, folder: Path, recipe: object, install: Callable[[], None]) -> None:
+    """Installs a part into `folder`, unless a stamp there says that the same recipe has succeeded."""
+    stamp = folder / f".installed-{digest(name, recipe)}"
+    if stamp.exists():
+        return
+    with cache_lock():
+        if not stamp.exists():
+            say(f"installing {name}")
+            install()
+            stamp.touch()
+
+
+def packages(name: str, requirements: list[str]) -> None:
+    once(name, SHARED, requirements, lambda: pip("install", *requirements))
+
+
+def python_packages() -> None:
+    once("a Python environment", SHARED, sys.version, lambda: run(sys.executable, "-m", "venv", "--clear", SHARED))
+    packages("cubeir's dependencies", PYPROJECT["project"]["dependencies"] + GROUPS["build"])
+
+
+def test_tools() -> None:
+    packages("the test tools", GROUPS["test"])
+
+
+def benchmark_peers() -> None:
+    packages("the benchmarks' peers", GROUPS["benchmarks"])
+
+
+def pyopencl() -> None:
+    packages("pyopencl", EXTRAS["opencl"])
+
+
+def wgpu() -> None:
+    packages("wgpu", EXTRAS["wgsl"])
+
+
+def intel_opencl() -> None:
+    if sysconfig.get_platform() != "linux-x86_64":
+        raise Unavailable("it is set up on x86-64 Linux only")
+    packages("Intel's OpenCL for CPUs", GROUPS["intel-opencl"])
+
+
+def nvrtc() -> None:
+    if sys.platform == "darwin":
+        raise Unavailable("NVIDIA has none for macOS")
+    packages("NVRTC", [requirement for requirement in EXTRAS["cuda"] if not requirement.startswith("pycuda")])
+    # NVIDIA's packages look for each other in site-packages itself, not along sys.path.
+    link = venv_path(CHECKOUT, "purelib") / "nvidia"
+    once("a link to NVRTC", CHECKOUT, link, lambda: link.symlink_to(venv_path(SHARED, "purelib") / "nvidia"))
+
+
+def pycuda() -> None:
+    if sys.platform != "linux":
+        raise Unavailable("it is built on Linux only")
+
+    def install() -> None:
+        with tempfile.TemporaryDirectory() as wheels:
+            build_pycuda(Path(wheels))
+            pip("install", *Path(wheels).iterdir())
+
+    once("pycuda from source, which takes a minute or two", SHARED, EXTRAS["cuda"][0], install)
+
+
+def build_pycuda(wheels: Path) -> None:
+    """Builds the real pycuda without a CUDA toolkit: headers come from PyPI, and it links to an empty library."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        stub = ["-shared", "-Wl,-soname,libcuda.so.1", "-o", folder / "libcuda.so", "-x", "c++", os.devnull]
+        run("g++", *stub)
+        pip("install", *GROUPS["pycuda-headers"])
+        pip("download", "--no-deps", "--no-binary=pycuda", "--no-build-isolation", "-d", folder, EXTRAS["cuda"][0])
+        run("tar", "xf", *folder.glob("pycuda-*.tar.gz"), cwd=folder)
+        (source,) = folder.glob("pycuda-*/")
+        settings = {
+            "CUDA_ROOT": str(venv_path(SHARED, "purelib") / "nvidia" / "cu13"),
+            "CUDA_ENABLE_CURAND": False,
+            "CUDADRV_LIB_DIR": [scratch],
+            "CXXFLAGS": ["-O1", "-g0"],
+            "LDFLAGS": ["-s", "-Wl,--no-as-needed", "-lcuda"],
+        }
+        (source / "siteconf.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))
+        pip("wheel", "--no-deps", "--no-build-isolation", "-w", wheels, source)
+
+
+def debian_package(name: str, present: Callable[[], object]) -> None:
+    if present():
+        return
+    if not shutil.which("apt-get") or os.geteuid() != 0:
+        raise Unavailable(f"it needs root; on Debian or Ubuntu, run `sudo apt-get install {name}`")
+    with cache_lock():
+        say(f"installing {name}")
+        run("apt-get", "update")
+        run("apt-get", "install", "--yes", "--no-install-recommends", name)
+
+
+def pocl() -> None:
+    debian_package("pocl-opencl-icd", Path("/etc/OpenCL/vendors/pocl.icd").exists)
+
+
+def oclgrind() -> None:
+    debian_package("oclgrind", lambda: shutil.which("oclgrind"))
+
+
+def lavapipe() -> None:
+    if sys.platform != "linux":
+        raise Unavailable("it is set up on Linux only; wgpu will look for a GPU")
+    wanted = ["mesa-lavapipe>=26", "libvulkan-loader"]
+
+    def install() -> None:
+        run("micromamba", "create", "--yes", "-p", LAVAPIPE, "--override-channels", "-c", "conda-forge", *wanted)
+
+    once("lavapipe", LAVAPIPE, wanted, install)
+
+
+def tint() -> None:
+    wanted = "webgpu@0.6"
+    once("Tint", TINT, wanted, lambda: run("npm", "install", "--prefix", TINT, "--ignore-scripts", wanted))
+
+
+def has_nvidia_driver() -> bool:
+    return ctypes.util.find_library("cuda") is not None
+
+
+def editable_installs(projects: list[Path]) -> None:
+    """Makes the checkout's own environment, and installs `projects` from where they lie."""
+
+    def create() -> None:
+        run(sys.executable, "-m", "venv", "--without-pip", CHECKOUT)
+        (venv_path(CHECKOUT, "purelib") / "shared.pth").write_text(f"{venv_path(SHARED, 'purelib')}\n")
+
+    once("an environment for this checkout", CHECKOUT, sys.version, create)
+    for project in projects:
+
+        def install(project: Path = project) -> None:
+            pip("install", "--no-deps", "--no-build-isolation", "--editable", project, venv=CHECKOUT)
+
+        name = (project / "pyproject.toml").relative_to(ROOT).parent.name or "cubeir"
+        once(name, CHECKOUT, (project / "pyproject.toml").read_text(encoding="utf-8"), install)
+
+
+def share_commands() -> None:
+    """Makes the shared packages' commands, such as pytest, start in the checkout's environment."""
+    shared, own = venv_path(SHARED, "scripts"), venv_path(CHECKOUT, "scripts")
+    for name in set(os.listdir(shared)) - set(os.listdir(own)):  # noqa: PTH208
+        with cache_lock(), tempfile.TemporaryDirectory(dir=CHECKOUT) as scratch:
+            if (shared / name).is_file():
+                copy = Path(shutil.copy(shared / name, scratch))
+                copy.write_bytes(copy.read_bytes().replace(bytes(shared / "python"), bytes(own / "python")))
+                copy.replace(own / name)
+
+
+def opencl_variables(first: str) -> dict[str, str]:
+    """Lists the OpenCL drivers for the loader: `first`, then Intel's, PoCL, and any others of this machine."""
+    drivers = {icd.stem: icd.read_text().strip() for icd in sorted(Path("/etc/OpenCL/vendors").glob("*.icd"))}
+    if (intel := SHARED / "lib" / "libintelocl.so").exists():
+        drivers["intel"] = str(intel)
+    libraries = list(dict.fromkeys(drivers[name] for name in (first, "intel", "pocl", *drivers) if name in drivers))
+    if not libraries:
+        return {}
+    folder = CACHE / "opencl" / digest(libraries)
+
+    def write() -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for number in range(len(libraries)):
+            (folder / f"{number}.icd").touch()
+        # The loader takes the files in the order in which the folder lists them, whatever their names.
+        for icd, library in zip(list(folder.glob("*.icd")), libraries, strict=True):
+            icd.write_text(f"{library}\n")
+
+    once("the list of OpenCL drivers", folder, libraries, write)
+    return {"OCL_ICD_VENDORS": str(folder), "OCL_ICD_PLATFORM_SORT": "none"}
+
+
+def vulkan_variables(prefer_gpu: bool) -> dict[str, str]:
+    manifest = next(LAVAPIPE.glob("share/vulkan/icd.d/lvp_icd*.json"), None)
+    if manifest is None:
+        return {}
+    # Only these two may hide the system's: lavapipe needs its own C++ library, whoever loads one first.
+    folder = LAVAPIPE / "visible"
+    names = ["libvulkan.so.1", "libstdc++.so.6"]
+
+    def link() -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        for name in names:
+            (folder / name).symlink_to(LAVAPIPE / "lib" / name)
+
+    once("the Vulkan loader", folder, names, link)
+    choice = "VK_ADD_DRIVER_FILES" if prefer_gpu else "VK_ICD_FILENAMES"
+    return {choice: str(manifest), "LD_LIBRARY_PATH": in_front("LD_LIBRARY_PATH", folder)}
+
+
+def in_front(variable: str, folder: Path) -> str:
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+
+
+def enter(command: list[str], parts: Iterable[Callable[[], None]], projects: list[Path], prefer_gpu: bool) -> None:
+    """Installs what is missing, says what had to be left out, and becomes `command`."""
+    try:
+        python_packages()
+        editable_installs(projects)
+    except Unavailable as reason:
+        sys.exit(f"cubeir: cannot set up the environment: {reason}")
+    for part in parts:
+        try:
+            part()
+        except Unavailable as reason:
+            say(f"left out {part.__name__}: {reason}")
+    share_commands()
+    os.environ.update(
+        opencl_variables(os.environ.get("CUBEIR_TEST_OPENCL", "intel").lower()) | vulkan_variables(prefer_gpu),
+        PATH=in_front("PATH", venv_path(CHECKOUT, "scripts")),
+        NODE_PATH=in_front("NODE_PATH", TINT / "node_modules"),
+        VIRTUAL_ENV=str(CHECKOUT),
+    )
+    if not (program := shutil.which(command[0])):
+        sys.exit(f"cubeir: no such command: {command[0]}")
+    if os.name != "posix":
+        sys.exit(subprocess.call([program, *command[1:]]))
+    os.execv(program, [program, *command[1:]])

@@ -1,0 +1,1 @@
+"""Stand-ins and judges that let the tests run without a GPU."""
