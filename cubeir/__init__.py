@@ -1,0 +1,57 @@
+"""Build a GPU kernel as immutable IR, optimise it, print it as CUDA, OpenCL or WGSL, and run it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from cubeir import ir, ops, passes
+from cubeir.backend import Backend, Device, DeviceArray, Program
+from cubeir.errors import BackendError, CubeError, IRError, KernelFault, LaunchError, UnsupportedError
+from cubeir.ir import Kernel, verify
+from cubeir.lookup import emit, get_backend, interface, list_backends, open_device, register_backend
+from cubeir.passes import optimize, rewrite
+from cubeir.scope import ComptimeCell, ComptimeOption, KernelBuilder, Ref, Registry, Scope, Slice, Tensor, Value
+from cubeir.types import (
+    Access,
+    bf16,
+    bool_,
+    f16,
+    f32,
+    f64,
+    flex32,
+    i8,
+    i16,
+    i32,
+    i64,
+    struct,
+    tf32,
+    type_of,
+    u8,
+    u16,
+    u32,
+    u64,
+    vec,
+)  # fmt: skip
+
+ReadOnly, ReadWrite = Access.ReadOnly, Access.ReadWrite
+
+__all__ = [
+    "Backend", "BackendError", "ComptimeCell", "ComptimeOption", "CubeError", "Device", "DeviceArray", "IRError",
+    "Kernel", "KernelBuilder", "KernelFault", "LaunchError", "Program", "ReadOnly", "ReadWrite", "Ref", "Registry",
+    "Scope", "Slice", "Tensor", "UnsupportedError", "Value", "bf16", "bool_", "emit", "f16", "f32", "f64", "flex32",
+    "get_backend", "i8", "i16", "i32", "i64", "interface", "ir", "kernels", "list_backends", "open_device", "ops",
+    "optimize", "parse", "passes", "register_backend", "rewrite", "struct", "tf32", "tiles", "type_of", "u8", "u16",
+    "u32", "u64", "vec", "verify",
+]  # fmt: skip
+
+if TYPE_CHECKING:
+    from cubeir import kernels, tiles
+    from cubeir.text import parse
+else:
+
+    def __getattr__(name: str) -> Any:
+        """What building and emitting do not need is imported on first use."""
+        if name in ("kernels", "tiles"):
+            return importlib.import_module(f"cubeir.{name}")
+        if name == "parse":
+            return importlib.import_module("cubeir.text").parse
+        raise AttributeError(f"module 'cubeir' has no attribute {name!r}")

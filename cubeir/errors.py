@@ -1,0 +1,91 @@
+"""The errors, and the source locations that they name."""
+
+from __future__ import annotations
+
+import contextlib
+import linecache
+import os
+import sys
+from types import CodeType
+from typing import Any, NamedTuple
+
+_INTERNAL_FILES = (os.path.dirname(__file__) + os.sep, contextlib.__file__, "<attrs generated")
+
+
+class SourceLine(NamedTuple):
+    """A line of a Python file, or of IR text, which also has a column and carries its own text."""
+
+    file: str
+    line: int
+    column: int | None = None
+    text: str | None = None
+
+
+# A frame's code and bytecode offset stand for its line, because asking for the line is slow in a long function.
+Location = SourceLine | tuple[CodeType, int] | None
+
+
+def caller_location() -> Location:
+    """The innermost frame that is not this library's."""
+    frame = sys._getframe(1)
+    while frame.f_code.co_filename.startswith(_INTERNAL_FILES) and (outer := frame.f_back):
+        frame = outer
+    return frame.f_code, frame.f_lasti
+
+
+def resolve(location: Location) -> SourceLine | None:
+    if location is None or isinstance(location, SourceLine):
+        return location
+    code, offset = location
+    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+    return SourceLine(code.co_filename, next(lines, None) or code.co_firstlineno)
+
+
+def describe(location: Location) -> str:
+    """`file:line`, then the text of that line."""
+    place = resolve(location)
+    if place is None:
+        return "(unknown place)"
+    text = linecache.getline(place.file, place.line) if place.text is None else place.text
+    column = "" if place.column is None else f":{place.column}"
+    return f"{place.file}:{place.line}{column}    {text.strip()[:200]}".rstrip()
+
+
+class CubeError(Exception):
+    """The base of every error: what is wrong, where, and what to do."""
+
+    def __init__(self, message: str, location: Location = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.location = resolve(location)
+        self.hint = hint
+
+    def __str__(self) -> str:
+        place = self.location and f"  {describe(self.location)}"
+        return "\n".join(part for part in (self.message, place, self.hint) if part)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message, self.location, self.hint)
+
+
+class IRError(CubeError):
+    """A wrong program. Without a location it names the line that called this library."""
+
+    def __init__(self, message: str, location: Location = None, hint: str | None = None) -> None:
+        super().__init__(message, location or caller_location(), hint)
+
+
+class UnsupportedError(CubeError):
+    """The backend or device lacks a type, feature or limit that the kernel needs."""
+
+
+class BackendError(CubeError):
+    """An unknown backend, a missing package or driver, or a native failure."""
+
+
+class LaunchError(CubeError):
+    """Wrong arguments. Nothing ran and nothing changed."""
+
+
+class KernelFault(CubeError):
+    """Validate mode or the interpreter caught the kernel at fault."""

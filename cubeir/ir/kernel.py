@@ -1,0 +1,105 @@
+"""A whole kernel, and its parameters."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import attrs
+
+from cubeir.errors import LaunchError
+from cubeir.ir.nodes import Block, Instruction, Var
+from cubeir.ir.printer import print_kernel
+from cubeir.ir.traversal import flatten
+from cubeir.types import Access, Scalar, u32
+
+
+@attrs.frozen
+class Param:
+    """A launch argument: a scalar or vector, or the list behind a buffer or tensor."""
+
+    var: Var
+    access: Access = Access.ReadOnly
+
+    @property
+    def name(self) -> str:
+        return self.var.name or ""
+
+    @property
+    def type(self) -> Any:
+        return self.var.type
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
+class Kernel:
+    """An immutable kernel. Two are equal if their text is: names count and source locations do not."""
+
+    name: str
+    params: tuple[Param, ...] = attrs.field(converter=tuple)
+    body: Block = attrs.field(converter=tuple)
+    cube_dim: tuple[int, int, int] = (1, 1, 1)
+    index_type: Scalar = u32
+    fast_math: bool = False
+
+    def walk(self) -> Iterator[Instruction]:
+        """Every instruction in the order written, nested ones too."""
+        return iter(self._instructions)
+
+    def with_body(self, body: Block) -> Kernel:
+        """This very kernel if the body is unchanged."""
+        return self if body == self.body else attrs.evolve(self, body=body)
+
+    def cubes_for(self, units: int | tuple[int, ...]) -> Any:
+        """The cube count that covers that many units: an int by the cube's total, a tuple axis by axis."""
+        if not isinstance(units, tuple | list):
+            return _cubes_to_cover(units, math.prod(self.cube_dim))
+        if not 1 <= len(units) <= 3:
+            raise LaunchError(f"a grid has one to three axes, not {len(units)}")
+        return tuple(map(_cubes_to_cover, units, self.cube_dim))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hex fingerprint of its text, the same in every process."""
+        import hashlib
+
+        return hashlib.sha256(str(self).encode()).hexdigest()
+
+    @cached_property
+    def ops(self) -> frozenset[str]:
+        """The operations that it uses, so that a pass can see at once that it has nothing to do."""
+        return frozenset({instruction.op for instruction in self._instructions})
+
+    @cached_property
+    def types(self) -> frozenset[Any]:
+        """The types of all its parameters, operands and results."""
+        found = {arg.type for instruction in self._instructions for arg in instruction.args}
+        found.update([instruction.result.type for instruction in self._instructions if instruction.result])
+        return frozenset(found.union(param.type for param in self.params))
+
+    @cached_property
+    def _instructions(self) -> Block:
+        return flatten(self.body)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Kernel) and self.digest == other.digest)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __str__(self) -> str:
+        return print_kernel(self)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name!r}: {len(self.params)} parameters, {len(self._instructions)} instructions>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, attrs.astuple(self, recurse=False)
+
+
+def _cubes_to_cover(units: Any, cube_size: int) -> int:
+    if not hasattr(units, "__index__") or units < 0:
+        raise LaunchError(f"a count of units is an integer of 0 or more, not {units!r}")
+    return -(-operator.index(units) // cube_size)

@@ -1,0 +1,32 @@
+"""Which list each access reaches."""
+
+from __future__ import annotations
+
+from cubeir.ir.kernel import Kernel
+from cubeir.ir.nodes import Instruction, Operand, Var
+from cubeir.ir.operations import OPERATIONS, Effect
+from cubeir.types import ListType, SliceType
+
+_WRITING = frozenset(name for name, row in OPERATIONS.items() if row.effect is Effect.WRITE)
+
+
+def writes(instruction: Instruction) -> bool:
+    """Whether it may change the local or list that is its first operand."""
+    return instruction.op in _WRITING and instruction.options[:1] != ("load",)
+
+
+def list_roots(kernel: Kernel) -> dict[Operand, Var]:
+    """For each list and slice, the parameter or declaration that it is part of."""
+    roots: dict[Operand, Var] = {param.var: param.var for param in kernel.params if isinstance(param.type, ListType)}
+    for instruction in kernel.walk():
+        result = instruction.result
+        if result and isinstance(result.type, (ListType, SliceType)):
+            roots[result] = next((roots[arg] for arg in instruction.args if arg in roots), result)
+    return roots
+
+
+def written_lists(kernel: Kernel) -> set[Var]:
+    """The lists that are written through any view."""
+    roots = list_roots(kernel)
+    targets = {each.args[0] for each in kernel.walk() if each.op in _WRITING and writes(each)}
+    return {roots[target] for target in targets if target in roots}

@@ -1,0 +1,112 @@
+"""Kernels as `.cube` text. The text leaves out nothing but locations, so it is also what equality compares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from cubeir.ir.nodes import Block, Const, Instruction, Operand, Var
+from cubeir.types import Access, LocalType, Struct, bool_
+from cubeir.types.aggregates import quoted
+from cubeir.types.numbers import shortest_decimal
+
+if TYPE_CHECKING:
+    from cubeir.ir.kernel import Kernel
+
+FORMAT_VERSION = 1
+_INDENT = "  "
+
+
+def print_kernel(kernel: Kernel) -> str:
+    printer = _Printer()
+    printer.kernel(kernel)
+    return "\n".join([f"cube {FORMAT_VERSION}", "", *printer.declarations, *printer.lines, ""])
+
+
+def print_constant(constant: Const) -> str:
+    scalar = constant.type.scalar
+    lanes = [shortest_decimal(scalar, lane) if scalar.is_float else str(lane).lower() for lane in constant.lanes]
+    number = lanes[0] if len(set(lanes)) == 1 else f"[{', '.join(lanes)}]"
+    return number if constant.type is bool_ else f"{number}:{constant.type}"
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.declarations: list[str] = []
+        self.spelled: dict[Any, str] = {}
+        self.times_used: Counter[str] = Counter()
+        self.unnamed = 0
+
+    def kernel(self, kernel: Kernel) -> None:
+        self.lines.append(f"kernel {quoted(kernel.name)}(")
+        for param in kernel.params:
+            access = " read_write" if param.access is Access.ReadWrite else ""
+            self.lines.append(f"{_INDENT}{self.define(param.var)}{access},")
+        fast_math = " fast_math" if kernel.fast_math else ""
+        self.lines.append(f") cube_dim{kernel.cube_dim} index({kernel.index_type}){fast_math} {{")
+        self.block(kernel.body, _INDENT)
+        self.lines.append("}")
+        if self.declarations:
+            self.declarations.append("")
+
+    def block(self, block: Block, indent: str) -> None:
+        for instruction in block:
+            line = instruction.op
+            if instruction.options and line != "switch":
+                options = [quoted(option) if isinstance(option, str) else str(option) for option in instruction.options]
+                line += f"[{', '.join(options)}]"
+            if instruction.args:
+                line += " " + ", ".join([self.spelled.get(arg) or self.spell(arg) for arg in instruction.args])
+            if instruction.result:
+                line = f"{self.define(instruction.result)} = {line}"
+            if instruction.blocks:
+                self.lines.append(f"{indent}{line} {{")
+                self.nested(instruction, indent)
+                line = "}"
+            self.lines.append(indent + line)
+
+    def nested(self, instruction: Instruction, indent: str) -> None:
+        inner = indent + _INDENT
+        if instruction.op == "switch":
+            labels = [f"case {', '.join(map(str, numbers))}" for numbers in instruction.options]
+            for label, block in zip([*labels, "default"], instruction.blocks, strict=False):
+                self.lines.append(f"{inner}{label} {{")
+                self.block(block, inner + _INDENT)
+                self.lines.append(inner + "}")
+            return
+        self.block(instruction.blocks[0], inner)
+        for otherwise in filter(None, instruction.blocks[1:]):
+            self.lines.append(indent + "} else {")
+            self.block(otherwise, inner)
+
+    def define(self, var: Var) -> str:
+        if var.name is None:
+            name = f"%{self.unnamed}"
+            self.unnamed += 1
+        else:
+            name = self.unique("%" + quoted(var.name))
+        self.spelled[var] = name
+        return f"{name}: {self.spelled.get(var.type) or self.type(var.type)}"
+
+    def unique(self, name: str) -> str:
+        earlier = self.times_used[name]
+        self.times_used[name] += 1
+        return f"{name}.{earlier}" if earlier else name
+
+    def spell(self, operand: Operand) -> str:
+        # Broken IR still prints, since that is when one most wants to see it.
+        text = self.spelled[operand] = print_constant(operand) if isinstance(operand, Const) else "%?"
+        return text
+
+    def type(self, t: Any) -> str:
+        if t in self.spelled:
+            return self.spelled[t]
+        if isinstance(t, Struct):
+            fields = ", ".join(f"{quoted(name)}: {self.type(field)}" for name, field in t.fields)
+            text = self.unique("@" + quoted(t.name))
+            self.declarations.append(f"struct {text} {{ {fields} }}")
+        else:
+            text = f"local<{self.type(t.item)}>" if isinstance(t, LocalType) else repr(t)
+        self.spelled[t] = text
+        return text

@@ -1,0 +1,190 @@
+"""Typing rules for operations on values. Each gives the result's type, or raises `Mistyped`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from cubeir.types import LANES, Numeric, Scalar, SliceType, Struct, Vector, bool_, u32, vec
+
+
+class Mistyped(Exception):
+    """A broken typing rule, before it has a place. Its arguments are a message and, maybe, a hint."""
+
+
+class Use(NamedTuple):
+    """What a rule sees. `wanted` is the result's type for operations that cannot work it out, such as `cast`."""
+
+    op: str
+    types: tuple[Any, ...]
+    options: tuple[Any, ...]
+    wanted: Any
+    index_type: Scalar
+
+    def require(self, holds: object, what: str) -> None:
+        if not holds:
+            given = ", ".join(map(repr, self.types))
+            raise Mistyped(f"{self.op} needs {what}" + (f", but its operands are {given}" if given else ""))
+
+    def only_option(self, kind: type, what: str) -> Any:
+        self.require(len(self.options) == 1 and type(self.options[0]) is kind, f"{what} as its one option")
+        return self.options[0]
+
+
+Rule = Callable[[Use], Any]
+
+
+class Domain(NamedTuple):
+    """The scalar kinds that an operation takes."""
+
+    description: str
+    kinds: tuple[str, ...]
+
+    def holds(self, t: object) -> bool:
+        return isinstance(t, Numeric) and t.scalar.kind in self.kinds
+
+    def shared_by(self, use: Use, types: tuple[Any, ...]) -> Any:
+        """The one type that these operands have."""
+        for other in types:
+            if other != types[0]:
+                raise Mistyped(
+                    f"cannot {use.op} {types[0]} and {other}: the operands need one type",
+                    f"Convert one of them, for example with .cast({types[0]}).",
+                )
+        if not self.holds(types[0]):
+            divides_integers = use.op == "div" and INTEGERS.holds(types[0])
+            hint = "Use // or ops.div_trunc for integers." if divides_integers else "Convert it with .cast()."
+            raise Mistyped(f"{use.op} takes {self.description}, not {types[0]}", hint)
+        return types[0]
+
+    def alike(self, use: Use) -> Any:
+        """Operands of one type, which the result has too."""
+        return self.shared_by(use, use.types)
+
+    def tested(self, use: Use) -> Any:
+        """Operands of one type, and a bool for each lane."""
+        return vec(bool_, self.alike(use).lanes)
+
+    def reduced(self, use: Use) -> Any:
+        """Operands of one type, and one lane of it."""
+        return self.alike(use).scalar
+
+
+BOOLS = Domain("bools", ("bool",))
+INTEGERS = Domain("integers", ("signed", "unsigned"))
+FLOATS = Domain("floats", ("float",))
+BITS = Domain("integers or bools", INTEGERS.kinds + BOOLS.kinds)
+NUMBERS = Domain("numbers", INTEGERS.kinds + FLOATS.kinds)
+ANYTHING = Domain("numbers or bools", NUMBERS.kinds + BOOLS.kinds)
+
+
+def is_integer_scalar(t: object) -> bool:
+    return isinstance(t, Scalar) and t.is_integer
+
+
+def nothing(_: Use) -> None:
+    return None
+
+
+def index(use: Use) -> Scalar:
+    return use.index_type
+
+
+def select(use: Use) -> Any:
+    condition, if_true, if_false = use.types
+    if isinstance(if_true, Struct | SliceType):
+        use.require(condition is bool_ and if_true == if_false, "one bool and two aggregates of one type")
+        return if_true
+    t = ANYTHING.shared_by(use, (if_true, if_false))
+    use.require(condition is vec(bool_, t.lanes), "a bool for each lane as its condition")
+    return t
+
+
+def cast(use: Use) -> Any:
+    source = ANYTHING.alike(use)
+    use.require(ANYTHING.holds(use.wanted) and use.wanted.lanes == source.lanes, "a result with as many lanes")
+    return use.wanted
+
+
+def bitcast(use: Use) -> Any:
+    source, target = use.types[0], use.wanted
+    if not (NUMBERS.holds(source) and NUMBERS.holds(target) and source.size == target.size):
+        raise Mistyped(f"cannot bitcast {source} to {target}", "Both must be numbers of the same total size.")
+    return target
+
+
+def vector(use: Use) -> Any:
+    use.require(len(use.types) in LANES[1:] and isinstance(use.types[0], Scalar), "2, 4, 8 or 16 scalars")
+    return vec(ANYTHING.alike(use), len(use.types))
+
+
+def splat(use: Use) -> Any:
+    use.require(isinstance(use.wanted, Vector) and use.wanted.scalar is use.types[0], "a scalar and gives its vector")
+    return use.wanted
+
+
+def lane(use: Use) -> Any:
+    """Reading or replacing a lane, whose number is an option, or the second operand for the `_at` forms."""
+    t, *rest = use.types
+    use.require(isinstance(t, Numeric), "a vector")
+    if use.op.endswith("_at"):
+        use.require(is_integer_scalar(rest.pop(0)), "an integer as the lane")
+    else:
+        use.require(isinstance(t, Vector), "a vector")
+        if not 0 <= use.only_option(int, "a lane") < t.lanes:
+            raise Mistyped(f"{t} has no lane {use.options[0]}")
+    use.require(rest in ([], [t.scalar]), f"a {t.scalar} as the new lane")
+    return t if rest else t.scalar
+
+
+def construct(use: Use) -> Any:
+    t = use.wanted
+    use.require(isinstance(t, Struct) and use.types == tuple(field for _, field in t.fields), "a value for each field")
+    return t
+
+
+def field(use: Use) -> Any:
+    """Reading a field of a struct or slice, or replacing one of a struct."""
+    t, *replacement = use.types
+    use.require(isinstance(t, Struct if replacement else Struct | SliceType), "a struct")
+    fields = dict(t.fields if isinstance(t, Struct) else t.metadata(use.index_type))
+    name = use.only_option(str, "a field's name")
+    if name not in fields:
+        raise Mistyped(f"{t} has no field {name!r}", f"Its fields are {', '.join(fields)}.")
+    use.require(replacement in ([], [fields[name]]), f"a {fields[name]} for field {name!r}")
+    return t if replacement else fields[name]
+
+
+def ballot(use: Use) -> Any:
+    use.require(use.types == (bool_,), "one bool")
+    return vec(u32, 4)
+
+
+def shuffle(use: Use) -> Any:
+    use.require(use.types[1] is u32, "a u32 to say which unit")
+    return ANYTHING.shared_by(use, use.types[:1])
+
+
+def branch(use: Use) -> None:
+    if use.types[0] is not bool_:
+        raise Mistyped(
+            f"a condition is one bool, not {use.types[0]}",
+            "Compare a number, as in x != 0, and reduce a vector with ops.any or ops.all.",
+        )
+
+
+def switch(use: Use) -> None:
+    t = use.types[0]
+    use.require(is_integer_scalar(t), "an integer")
+    use.require(all(type(case) is tuple and case for case in use.options), "at least one number for each case")
+    seen = set()
+    for number in (number for case in use.options for number in case):
+        use.require(type(number) is int and t.min_value <= number <= t.max_value, f"cases that fit {t}")
+        if number in seen:
+            raise Mistyped(f"this switch has two cases for {number}")
+        seen.add(number)
+
+
+def counter(use: Use) -> Any:
+    use.require(is_integer_scalar(use.types[0]), "integer bounds")
+    return INTEGERS.alike(use)

@@ -1,0 +1,184 @@
+"""What makes a kernel well formed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container
+from typing import Any
+
+from cubeir.errors import IRError, Location
+from cubeir.ir.kernel import Kernel, Param
+from cubeir.ir.memory import writes
+from cubeir.ir.nodes import CONTROL_NODES, Block, Const, Instruction, Operand, RangeLoop, Var
+from cubeir.ir.operations import result_type
+from cubeir.ir.traversal import LOOPS
+from cubeir.ir.uniformity import check_uniformity
+from cubeir.types import Access, ListType, Numeric, Scalar, SliceType, u32, u64
+from cubeir.types.numbers import fit
+
+MAX_INSTRUCTIONS = 2_000_000
+MAX_DEPTH = 48
+MAX_RANK = 64
+
+
+def too_many_instructions(location: Location = None) -> IRError:
+    message = f"the kernel is past the limit of {MAX_INSTRUCTIONS:,} instructions after unrolling"
+    return IRError(message, location, "Unroll less, or use a range loop in place of repeated code.")
+
+
+def too_deep(location: Location = None) -> IRError:
+    return IRError(f"blocks are nested past the limit of {MAX_DEPTH}, where a switch counts as two", location)
+
+
+def verify(kernel: Kernel) -> None:
+    """Raise an IRError unless the kernel is well formed."""
+    if not isinstance(kernel, Kernel):
+        raise IRError(f"expected a Kernel, not {type(kernel).__name__}", hint="KernelBuilder.build() gives one.")
+    check_header(kernel.name, kernel.cube_dim, kernel.index_type)
+    names: set[str] = set()
+    for param in kernel.params:
+        check_param(param, names)
+        names.add(param.name)
+    _Verifier(kernel).block(kernel.body, depth=0, in_loop=False, repeats=1)
+    check_uniformity(kernel)
+
+
+def check_header(name: object, cube_dim: Any, index_type: Any) -> None:
+    if not isinstance(name, str):
+        raise IRError(f"a kernel's name is text, not {name!r}")
+    if index_type is not u32 and index_type is not u64:
+        raise IRError(f"index_type is u32 or u64, not {index_type!r}")
+    if type(cube_dim) is not tuple or len(cube_dim) != 3 or any(type(n) is not int or n < 1 for n in cube_dim):
+        raise IRError(f"cube_dim is one to three positive integers, not {cube_dim!r}")
+    if math.prod(cube_dim) > u32.max_value:
+        raise IRError(f"cube_dim {cube_dim} is past the limit of {u32.max_value} units")
+
+
+def check_param(param: Param, taken_names: Container[str]) -> None:
+    if not isinstance(param, Param) or not isinstance(param.var, Var) or not isinstance(param.var.name, str):
+        raise IRError(f"a parameter needs text as its name: {param!r}")
+    name, t = param.name, param.type
+    if name in taken_names:
+        raise IRError(f"two parameters are named {name!r}")
+    if not isinstance(param.access, Access):
+        raise IRError(f"the access of {name!r} is ci.ReadOnly or ci.ReadWrite, not {param.access!r}")
+    is_buffer = isinstance(t, ListType) and t.space == "buffer" and t.length is None
+    if not isinstance(t.item if is_buffer else t, Numeric):
+        raise IRError(f"parameter {name!r} holds scalars or vectors, not {t.item if is_buffer else t!r}")
+    if not is_buffer and param.access is Access.ReadWrite:
+        raise IRError(f"parameter {name!r} is passed by value, so it cannot be read_write")
+    if is_buffer and t.rank is not None:
+        if not isinstance(t.item, Scalar):
+            raise IRError(f"tensor {name!r} holds scalars, not {t.item}", hint="Use .as_slice().with_vector_size(n).")
+        if type(t.rank) is not int or not 0 <= t.rank <= MAX_RANK:
+            raise IRError(f"the rank of tensor {name!r} is an integer from 0 to {MAX_RANK}, not {t.rank!r}")
+
+
+class _Verifier:
+    def __init__(self, kernel: Kernel) -> None:
+        self.index_type = kernel.index_type
+        params = [param.var for param in kernel.params]
+        # Constants join the visible values once they are checked.
+        self.visible: set[Operand] = set(params)
+        self.defined: set[Var] = set(params)
+        self.roots: dict[Operand, Var] = {var: var for var in params if isinstance(var.type, ListType)}
+        self.read_only = {param.var for param in kernel.params if param.access is Access.ReadOnly}
+        self.freed: set[Var] = set()
+        self.size = 0
+
+    def block(self, block: Block, depth: int, in_loop: bool, repeats: int) -> None:
+        if type(block) is not tuple:
+            raise IRError(f"a block is a tuple of instructions, not {type(block).__name__}")
+        self.size += repeats * max(len(block), 1)
+        for instruction in block:
+            self.instruction(instruction, depth, in_loop, repeats)
+            if self.size > MAX_INSTRUCTIONS + 1:
+                raise too_many_instructions(instruction.location)
+        if depth:
+            self.visible.difference_update([instruction.result for instruction in block])
+
+    def instruction(self, instruction: Instruction, depth: int, in_loop: bool, repeats: int) -> None:
+        if not isinstance(instruction, Instruction) or not (
+            type(instruction.args) is type(instruction.options) is tuple
+        ):
+            raise IRError(f"{instruction!r} is not an Instruction with tuples of operands and options")
+        op, args, result, where = instruction.op, instruction.args, instruction.result, instruction.location
+        if not self.visible.issuperset(args):
+            self.new_operands(instruction)
+        if result is not None and (type(result) is not Var or result in self.defined):
+            raise IRError(f"the result of {op} must be a new Var, since each value is defined once", where)
+        declared = result and result.type
+        given = result_type(op, args, instruction.options, declared, self.index_type, where)
+        if given != declared:
+            raise IRError(f"{op} gives {given or 'nothing'} here, not {declared or 'nothing'}", where)
+        if result:
+            self.defined.add(result)
+            self.visible.add(result)
+        if instruction.blocks or op in CONTROL_NODES or type(instruction) is not Instruction:
+            self.control(instruction, depth, in_loop, repeats)
+        elif isinstance(given, (ListType, SliceType)) or (args and args[0] in self.roots):
+            self.memory(instruction, depth)
+        elif not args and not in_loop and op in ("break", "continue"):
+            raise IRError(f"{op} is outside any loop", where)
+
+    def new_operands(self, instruction: Instruction) -> None:
+        for arg in instruction.args:
+            if arg in self.visible:
+                continue
+            if isinstance(arg, Var):
+                problem = "outside the block that made it" if arg in self.defined else "before it is defined"
+                hint = "Carry a value out of a block in a local."
+                raise IRError(f"{instruction.op} uses {arg.name or 'a value'} {problem}", instruction.location, hint)
+            if not _is_valid_constant(arg):
+                raise IRError(f"{arg!r} is neither a Var nor a Const that its type holds", instruction.location)
+            self.visible.add(arg)
+
+    def control(self, instruction: Instruction, depth: int, in_loop: bool, repeats: int) -> None:
+        op, where = instruction.op, instruction.location
+        node = CONTROL_NODES.get(op, Instruction)
+        count = {"if": 2, "switch": len(instruction.options) + 1}.get(op, int(op in LOOPS))
+        if type(instruction) is not node or type(instruction.blocks) is not tuple or len(instruction.blocks) != count:
+            raise IRError(f"{op} must be a {node.__name__} with {count} block(s)", where)
+        depth += 2 if op == "switch" else 1
+        if depth > MAX_DEPTH:
+            raise too_deep(where)
+        if isinstance(instruction, RangeLoop) and "unroll" in instruction.options:
+            if instruction.trips is None:
+                raise IRError("an unrolled range needs constant bounds", where)
+            repeats *= instruction.trips
+        for block in instruction.blocks:
+            if block != () or op in LOOPS:
+                self.block(block, depth, in_loop or op in LOOPS, repeats)
+        if instruction.result:
+            self.visible.remove(instruction.result)
+
+    def memory(self, instruction: Instruction, depth: int) -> None:
+        op, where, result = instruction.op, instruction.location, instruction.result
+        lists = {self.roots[arg] for arg in instruction.args if arg in self.roots}
+        if len(lists) > 1:
+            raise IRError(f"{op} chooses between slices of different lists", where, "Load from both, then select.")
+        if op in ("shared", "table") and depth:
+            raise IRError(f"{op} belongs in the kernel's outermost block", where)
+        if op == "table" and not all(isinstance(arg, Const) for arg in instruction.args):
+            raise IRError("a table holds constants", where)
+        root = lists.pop() if lists else result
+        assert root is not None
+        name = repr(root.name) if root.name else f"a {root.type.space} array"
+        if root in self.freed:
+            raise IRError(f"{name} is used after it was freed", where)
+        if writes(instruction) and (root in self.read_only or root.type.space == "constant"):
+            raise IRError(f"{name} is read-only, but {op} writes it", where)
+        if op == "free":
+            self.freed.add(root)
+        if result and isinstance(result.type, ListType | SliceType):
+            self.roots[result] = root
+
+
+def _is_valid_constant(arg: object) -> bool:
+    if not (isinstance(arg, Const) and isinstance(arg.type, Numeric) and isinstance(arg.lanes, tuple)):
+        return False
+    try:
+        held = tuple(fit(arg.type.scalar, lane) for lane in arg.lanes)
+    except ValueError:
+        return False
+    return len(held) == arg.type.lanes and repr(held) == repr(arg.lanes)

@@ -1,0 +1,124 @@
+"""Rebuilding a kernel with a builder at each instruction: `rewrite` for users, `Rewriter` for lowerings."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from cubeir.errors import IRError
+from cubeir.ir import OPERATIONS, Block, Effect, Instruction, Kernel, Operand, Var, verify
+from cubeir.ir.traversal import LOOPS
+from cubeir.scope import KernelBuilder, Value
+from cubeir.scope.draft import Draft
+from cubeir.scope.values import coerce
+
+Rule = Callable[[KernelBuilder, Instruction, tuple[Value, ...]], Any]
+
+
+class Rewriter:
+    """Copies a kernel, and hands to `lower` each instruction that `wants` picks.
+
+    `lower` sees the instruction as it was. It builds what takes its place with `self.k`, and gives the new result.
+    """
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.draft = Draft(kernel.name, kernel.cube_dim, kernel.index_type, kernel.fast_math)
+        self.draft.params = {param.name: param for param in kernel.params}
+        # The limits are on kernels as built, and leave the targets room for what lowerings add.
+        self.draft.max_size = self.draft.max_depth = sys.maxsize
+        self.k = KernelBuilder._on(self.draft)
+        self.replaced: dict[Operand, Operand] = {}
+
+    def wants(self, instruction: Instruction) -> bool:
+        raise NotImplementedError
+
+    def lower(self, instruction: Instruction) -> Value | None:
+        raise NotImplementedError
+
+    def run(self) -> Kernel:
+        self.copy(self.kernel.body)
+        new, old = self.draft.finish(), self.kernel
+        return old if (new.params, new.body) == (old.params, old.body) else new
+
+    def copy(self, block: Block) -> None:
+        """Rewrite these instructions into the current block."""
+        wants, replaced, kept = self.wants, self.replaced, self.draft.current.instructions
+        for instruction in block:
+            if wants(instruction):
+                self.draft.replacing = instruction
+                new = self.lower(instruction)
+                if new is not None and instruction.result:
+                    self.bind(instruction.result, new)
+            elif instruction.blocks:
+                self.keep(instruction)
+            else:
+                kept.append(instruction.substituted(replaced) if replaced else instruction)
+
+    def bind(self, old: Var, new: Value) -> None:
+        """Let `new` stand for `old` from here on, under its name if it is the latest result."""
+        operand, made = new.operand, self.draft.current.instructions
+        if old.name is not None and made and made[-1].result is operand and isinstance(operand, Var):
+            self.draft.names.setdefault(operand, old.name)
+        self.replaced[old] = operand
+
+    def keep(self, instruction: Instruction) -> None:
+        """Copy an instruction with its operands replaced and its blocks rewritten."""
+        new = instruction.substituted(self.replaced)
+        if new.blocks:
+            new = new.with_blocks(tuple([self.nested(block, new.op in LOOPS) for block in new.blocks]))
+        self.draft.current.instructions.append(new)
+
+    def nested(self, block: Block, is_loop: bool = False) -> Block:
+        opened, replacing = self.draft.enter(is_loop), self.draft.replacing
+        self.copy(block)
+        self.draft.replacing = replacing
+        return self.draft.leave(opened)
+
+    def value(self, operand: Operand) -> Value:
+        """A handle on what an operand of the old kernel has become."""
+        return Value(self.replaced.get(operand, operand), self.draft.root)
+
+    def values(self, instruction: Instruction) -> tuple[Value, ...]:
+        return tuple([self.value(arg) for arg in instruction.args])
+
+    def emit(self, op: str, *args: Value, options: tuple[Any, ...] = (), wanted: Any = None) -> Any:
+        """Any operation of the table, on handles. It gives a Value if the operation has a result."""
+        result = self.draft.emit(op, tuple([arg.operand for arg in args]), options, wanted)
+        return result and Value(result, self.draft.root)
+
+
+def rewrite(kernel: Kernel, rule: Rule) -> Kernel:
+    """A new kernel, in which `rule(k, instruction, args)` may replace each instruction.
+
+    The rule gets a builder at the instruction's place and its operands as Values. It gives a Value to take the
+    instruction's place, or None to keep it after whatever the rule built.
+    """
+    verify(kernel)
+    if not callable(rule):
+        raise IRError(f"a rule is a function of (k, instruction, args), not {rule!r}")
+    rewritten = _ByRule(kernel, rule).run()
+    verify(rewritten)
+    return rewritten
+
+
+class _ByRule(Rewriter):
+    def __init__(self, kernel: Kernel, rule: Rule) -> None:
+        super().__init__(kernel)
+        self.rule = rule
+
+    def wants(self, instruction: Instruction) -> bool:
+        return True
+
+    def lower(self, instruction: Instruction) -> Value | None:
+        new = self.rule(self.k, instruction, self.values(instruction))
+        if new is None:
+            self.keep(instruction)
+            return None
+        op, result = instruction.op, instruction.result
+        if result is None or OPERATIONS[op].effect is Effect.CONTROL:
+            raise IRError(f"the rule gave {new!r} for {op}, which has no value to replace", instruction.location)
+        if isinstance(new, Value) and new.type not in (result.type, getattr(result.type, "scalar", None)):
+            raise IRError(f"the rule gave {new.type} for {op}, whose result is {result.type}", instruction.location)
+        return Value(coerce(self.draft, new, result.type), self.draft.root)

@@ -1,0 +1,192 @@
+"""`KernelBuilder`: parameters, memory, constants and topology, on top of control flow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from cubeir.errors import IRError
+from cubeir.ir import Const, Kernel, Param, Var, verify
+from cubeir.scope.control import ControlFlow
+from cubeir.scope.draft import Draft
+from cubeir.scope.refs import LocalRef, Ref
+from cubeir.scope.scope import Scope
+from cubeir.scope.slices import List, Slice
+from cubeir.scope.tensors import Tensor
+from cubeir.scope.values import Value, apply, coerce, constant, known_integer, live, saturated, wrap, zero
+from cubeir.types import Access, ListType, Numeric, Scalar, Space, Struct, u32
+
+
+class _Topology:
+    """A builder's attribute that gives the topology value of the same name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._op = name
+
+    def __get__(self, k: KernelBuilder, owner: type | None = None) -> Value:
+        if k is None:
+            return self
+        draft = k._draft
+        if not self._op.startswith("cube_dim"):
+            return Value(draft.hoist(self._op), draft.root)
+        sizes = dict(zip("xyz", draft.cube_dim, strict=True))
+        return k.const(draft.index_type, sizes.get(self._op[-1]) or math.prod(draft.cube_dim))
+
+
+class KernelBuilder(ControlFlow):
+    """Builds one kernel. It holds all of its own state, so builders never disturb each other."""
+
+    absolute_pos, absolute_pos_x, absolute_pos_y, absolute_pos_z = _Topology(), _Topology(), _Topology(), _Topology()
+    unit_pos, unit_pos_x, unit_pos_y, unit_pos_z = _Topology(), _Topology(), _Topology(), _Topology()
+    cube_pos, cube_pos_x, cube_pos_y, cube_pos_z = _Topology(), _Topology(), _Topology(), _Topology()
+    cube_dim, cube_dim_x, cube_dim_y, cube_dim_z = _Topology(), _Topology(), _Topology(), _Topology()
+    cube_count, cube_count_x, cube_count_y, cube_count_z = _Topology(), _Topology(), _Topology(), _Topology()
+    plane_dim, plane_pos, unit_pos_plane = _Topology(), _Topology(), _Topology()
+
+    def __init__(
+        self, name: str, cube_dim: int | Sequence[int] = 1, index_type: Scalar = u32, fast_math: bool = False
+    ) -> None:
+        sizes: list[Any] = list(cube_dim) if isinstance(cube_dim, tuple | list) and cube_dim else [cube_dim]
+        padded: Any = (*map(_as_int, sizes), *[1] * (3 - len(sizes)))
+        self._draft = Draft(name, padded, index_type, bool(fast_math))
+
+    @classmethod
+    def _on(cls, draft: Draft) -> Self:
+        builder = cls.__new__(cls)
+        builder._draft = draft
+        return builder
+
+    @property
+    def index_type(self) -> Scalar:
+        """The type of positions, lengths, shapes and strides."""
+        return self._draft.index_type
+
+    @property
+    def scope(self) -> Scope:
+        """The block being built."""
+        return Scope(self._draft.current)
+
+    def scalar(self, name: str, t: Numeric) -> Value:
+        """A scalar or vector passed at launch. Its value never causes a recompile."""
+        return self._parameter(name, _numeric(t), Access.ReadOnly)
+
+    def buffer(self, name: str, t: Numeric, access: Access = Access.ReadOnly) -> Slice:
+        """A slice over a whole launch argument."""
+        return List(self._parameter(name, ListType(_numeric(t), "buffer"), access), access).whole()
+
+    def tensor(self, name: str, t: Scalar, rank: int, access: Access = Access.ReadOnly) -> Tensor:
+        """An array whose shape and strides come at launch."""
+        if known_integer(rank) is None:
+            raise IRError(f"the rank of tensor {name!r} is an integer, not {rank!r}")
+        value = self._parameter(name, ListType(_numeric(t), "buffer", rank=_as_int(rank)), access)
+        return Tensor(value, List(value, access), access)
+
+    def _parameter(self, name: str, t: Numeric | ListType, access: Access) -> Value:
+        var = Var(t, name)
+        self._draft.add_param(Param(var, access))
+        return Value(var, self._draft.root)
+
+    def shared(self, t: Numeric, length: int, name: str | None = None, alignment: int | None = None) -> Slice:
+        """A slice of the cube's shared memory, which starts out unwritten."""
+        options = () if alignment is None else (_as_int(alignment),)
+        var = self._draft.declare("shared", Var(_list_type(t, "shared", length), _name(name)), (), options)
+        return List(Value(var, self._draft.root), Access.ReadWrite).whole()
+
+    def free(self, shared: Slice) -> None:
+        """End a shared array's life. After the next `sync_cube` its bytes may serve another."""
+        if not isinstance(shared, Slice) or shared.list.value.type.space != "shared":
+            raise IRError(f"only shared memory can be freed, not {shared!r}")
+        root = live(self._draft, shared.list.value)
+        if root in self._draft.freed:
+            raise IRError("this shared array is already freed")
+        self._draft.emit("free", (root,))
+        self._draft.freed.add(root)
+
+    def array(self, t: Numeric, length: int, name: str | None = None) -> Slice:
+        """A zeroed slice that is private to the unit."""
+        value = wrap(self._draft, self._draft.emit("array", (), (), _list_type(t, "private", length)))
+        return List(value if name is None else value.named(name), Access.ReadWrite).whole()
+
+    def const_array(self, t: Numeric, values: Iterable[Any], name: str | None = None) -> Slice:
+        """A read-only table."""
+        if not isinstance(values, Iterable):
+            raise IRError(f"a table is made from a sequence of numbers, not {values!r}")
+        items = tuple(coerce(self._draft, value, _numeric(t)) for value in values)
+        if not all(isinstance(item, Const) for item in items):
+            raise IRError("a table holds constants", hint="Use k.array for values known only at run time.")
+        var = self._draft.declare("table", Var(_list_type(t, "constant", len(items)), _name(name)), items)
+        return List(Value(var, self._draft.root), Access.ReadOnly).whole()
+
+    def from_raw_parts(self, list: List, offset: Any, length: Any) -> Slice:
+        """A slice of a list, counted in the list's declared items and clamped to it."""
+        if not isinstance(list, List):
+            raise IRError(f"from_raw_parts takes a slice's .list, not {list!r}")
+        draft = self._draft
+        start, count = (wrap(draft, saturated(draft, each, draft.index_type)) for each in (offset, length))
+        part: Slice = list.whole()[start : apply("saturating_add", (start, count))]
+        return part
+
+    def local(self, t: Numeric | Struct, init: Any = 0, name: str | None = None) -> Ref:
+        """A mutable variable, set to `init` each time that this line runs."""
+        draft = self._draft
+        if not isinstance(t, Numeric | Struct):
+            raise IRError(f"a local holds a scalar, vector or struct, not {t!r}")
+        first = zero(draft, t) if type(init) is int and init == 0 else coerce(draft, init, t)
+        local = LocalRef(wrap(draft, draft.emit("local", (first,))))
+        return local if name is None else local.named(name)
+
+    def const(self, t: Numeric, value: Any) -> Value:
+        """A constant. A list gives a vector's lanes."""
+        return Value(constant(t, value), self._draft.root)
+
+    def vector(self, lanes: Iterable[Any]) -> Value:
+        """A vector from scalars. Numbers take the type of the others."""
+        draft, items = self._draft, list(lanes) if isinstance(lanes, Iterable) else []
+        t = next((item.type for item in items if isinstance(item, Value)), None)
+        if not isinstance(t, Scalar):
+            raise IRError("k.vector takes a list of scalars, at least one a Value", hint="For numbers, use k.const.")
+        operands = tuple(coerce(draft, item, t) for item in items)
+        return wrap(draft, operands[0] if len(operands) == 1 else draft.emit("vector", operands))
+
+    def struct(self, t: Struct, /, **fields: Any) -> Value:
+        """A struct from a value for each field."""
+        if not isinstance(t, Struct):
+            raise IRError(f"k.struct takes a type from ci.struct, not {t!r}")
+        if set(fields) != set(dict(t.fields)):
+            raise IRError(f"struct {t} has the fields {list(dict(t.fields))}, but {list(fields)} were given")
+        operands = tuple(coerce(self._draft, fields[name], field) for name, field in t.fields)
+        return wrap(self._draft, self._draft.emit("construct", operands, (), t))
+
+    def sync_cube(self) -> None:
+        """A barrier, which orders the cube's accesses to shared memory and buffers."""
+        self._draft.emit("sync_cube", ())
+
+    def build(self) -> Kernel:
+        """The verified kernel."""
+        kernel = self._draft.finish()
+        verify(kernel)
+        return kernel
+
+
+def _as_int(thing: Any) -> Any:
+    """A plain int for any known integer. Anything else is left for the IR's own checks to name."""
+    number = known_integer(thing)
+    return repr(thing) if number is None else number
+
+
+def _name(name: Any) -> str | None:
+    if name is not None and not isinstance(name, str):
+        raise IRError(f"a name is text, not {name!r}")
+    return name
+
+
+def _numeric(t: Any) -> Numeric:
+    if not isinstance(t, Numeric):
+        what = f"struct {t}, which lives in values and locals only" if isinstance(t, Struct) else repr(t)
+        raise IRError(f"expected a scalar or vector type such as ci.f32, not {what}")
+    return t
+
+
+def _list_type(t: Any, space: Space, length: Any) -> ListType:
+    return ListType(_numeric(t), space, _as_int(length))

@@ -1,0 +1,110 @@
+"""A kernel while it is being built. Every handle and builder writes through a `Draft`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cubeir.errors import IRError, Location, caller_location
+from cubeir.ir import Block, Instruction, Kernel, Operand, Param, Var
+from cubeir.ir.operations import fold, result_type
+from cubeir.ir.traversal import replace_vars
+from cubeir.ir.verifier import MAX_DEPTH, MAX_INSTRUCTIONS, check_header, check_param, too_deep, too_many_instructions
+from cubeir.types import Access, Scalar
+
+
+class OpenBlock:
+    """A block that still takes instructions. Its values can be used for as long as it is open."""
+
+    __slots__ = ("depth", "draft", "in_loop", "instructions", "is_open", "parent")
+
+    def __init__(self, draft: Draft, parent: OpenBlock | None, is_loop: bool = False) -> None:
+        self.draft = draft
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.in_loop: bool = is_loop or bool(parent and parent.in_loop)
+        self.instructions: list[Instruction] = []
+        self.is_open = True
+
+    def close(self) -> Block:
+        self.is_open = False
+        return tuple(self.instructions)
+
+
+class Draft:
+    """The parameters and open blocks of one kernel."""
+
+    def __init__(self, name: str, cube_dim: tuple[int, int, int], index_type: Scalar, fast_math: bool) -> None:
+        check_header(name, cube_dim, index_type)
+        self.name, self.cube_dim, self.index_type, self.fast_math = name, cube_dim, index_type, fast_math
+        self.params: dict[str, Param] = {}
+        self.root = self.current = OpenBlock(self, None)
+        self.prelude: list[Instruction] = []
+        self.hoisted: dict[tuple[Any, ...], Var] = {}
+        self.names: dict[Var, str] = {}
+        self.freed: set[Operand] = set()
+        self.written: set[Operand] = set()
+        self.unentered: dict[object, Location] = {}
+        self.awaiting_else: Instruction | None = None
+        self.size = 0
+        self.max_size, self.max_depth = MAX_INSTRUCTIONS, MAX_DEPTH
+        # While a kernel is rewritten, new instructions take the place, and so the location, of an old one.
+        self.replacing: Instruction | None = None
+
+    def location(self) -> Location:
+        return self.replacing.location if self.replacing else caller_location()
+
+    def add_param(self, param: Param) -> None:
+        check_param(param, self.params.keys())
+        self.params[param.name] = param
+
+    def emit(self, op: str, args: tuple[Operand, ...], options: tuple[Any, ...] = (), wanted: Any = None) -> Any:
+        """Add an instruction to the current block and give its result, which is a constant if it folds."""
+        t = result_type(op, args, options, wanted, self.index_type)
+        if t is not None and args and (constant := fold(op, args, options, t)):
+            return constant
+        result = t and Var(t)
+        self.add(Instruction(op, args, result, options, (), self.location()))
+        return result
+
+    def add(self, instruction: Instruction) -> None:
+        self.size += 1
+        if self.size > self.max_size:
+            raise too_many_instructions()
+        self.current.instructions.append(instruction)
+
+    def declare(self, op: str, result: Var, args: tuple[Operand, ...] = (), options: tuple[Any, ...] = ()) -> Var:
+        """Add an instruction ahead of the body, so that every block can use its result."""
+        result_type(op, args, options, result.type, self.index_type)
+        self.prelude.append(Instruction(op, args, result, options, (), self.location()))
+        return result
+
+    def hoist(self, op: str, args: tuple[Operand, ...] = (), options: tuple[Any, ...] = ()) -> Var:
+        """A topology value, length, shape or stride, declared the first time that it is asked for."""
+        key = op, args, options
+        if key not in self.hoisted:
+            self.hoisted[key] = self.declare(op, Var(self.index_type), args, options)
+        return self.hoisted[key]
+
+    def enter(self, is_loop: bool = False) -> OpenBlock:
+        if self.current.depth >= self.max_depth:
+            raise too_deep()
+        self.current = OpenBlock(self, self.current, is_loop)
+        return self.current
+
+    def leave(self, block: OpenBlock) -> Block:
+        if block is not self.current or block.parent is None:
+            raise IRError("blocks must end in the reverse of the order in which they began")
+        self.current = block.parent
+        return block.close()
+
+    def finish(self) -> Kernel:
+        """The kernel so far, not yet verified."""
+        if self.current is not self.root:
+            raise IRError("the kernel cannot be built inside a block", hint="Call build() after the `with` ends.")
+        for location in self.unentered.values():
+            raise IRError("this block was never entered", location, "Write `with` before it, and indent its body.")
+        body = (*self.prelude, *self.root.instructions)
+        if self.names:
+            body = replace_vars(body, {var: Var(var.type, name) for var, name in self.names.items()})
+        params = [Param(p.var, Access.ReadWrite) if p.var in self.written else p for p in self.params.values()]
+        return Kernel(self.name, tuple(params), body, self.cube_dim, self.index_type, self.fast_math)

@@ -1,0 +1,76 @@
+"""The layer under the builder's operators: blocks that take IR nodes as they are."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+
+from cubeir.errors import IRError
+from cubeir.ir import Block, Instruction, Operand, Var
+from cubeir.ir.operations import result_type
+from cubeir.scope.draft import Draft, OpenBlock
+from cubeir.scope.refs import LocalRef
+from cubeir.scope.slices import Slice
+from cubeir.scope.values import Value, live, zero
+from cubeir.types import Numeric, Struct, Type
+
+
+@attrs.frozen
+class Scope:
+    """A block being built. It gives handles, whose `.operand` is what an instruction takes."""
+
+    _block: OpenBlock
+
+    def child(self) -> Scope:
+        """A block for a branch or loop that will be registered here. `close` gives its instructions."""
+        return Scope(OpenBlock(self._block.draft, self._block))
+
+    def close(self) -> Block:
+        if self._block.parent is None:
+            raise IRError("the outermost scope ends with build()")
+        return self._block.close()
+
+    def create_value(self, t: Type, name: str | None = None) -> Value:
+        """A value that one instruction, registered later, has as its result."""
+        if not isinstance(t, Type):
+            raise IRError(f"{t!r} is not a type")
+        return Value(Var(t, name), self._block)
+
+    def create_local_mut(self, t: Numeric | Struct, name: str | None = None) -> LocalRef:
+        """A zeroed mutable variable, for the instructions `get` and `set`."""
+        with self._as_current() as draft:
+            local = LocalRef(Value(draft.emit("local", (zero(draft, t),)), self._block))
+        return local if name is None else local.named(name)
+
+    def register(self, instruction: Instruction) -> None:
+        """Add an instruction. Its types are checked now, and all else at `build`."""
+        if not isinstance(instruction, Instruction) or not all(isinstance(a, Operand) for a in instruction.args):
+            raise IRError("register takes an ir.Instruction whose operands are nodes", hint="Use a handle's .operand.")
+        declared = getattr(instruction.result, "type", None)
+        with self._as_current() as draft:
+            result_type(instruction.op, instruction.args, instruction.options, declared, draft.index_type)
+            draft.add(attrs.evolve(instruction, location=instruction.location or draft.location()))
+
+    def extract_field(self, aggregate: Value | Slice, field: str) -> Any:
+        """A struct's field, or a slice's `list`, `offset` or `length`."""
+        if not isinstance(aggregate, Value | Slice):
+            raise IRError(f"only structs and slices have fields, not {aggregate!r}")
+        if isinstance(aggregate, Slice) and field == "list":
+            return aggregate.list
+        with self._as_current() as draft:
+            operand = aggregate.as_aggregate() if isinstance(aggregate, Slice) else live(draft, aggregate)
+            return Value(draft.emit("field", (operand,), (field,)), self._block)
+
+    @contextlib.contextmanager
+    def _as_current(self) -> Iterator[Draft]:
+        draft = self._block.draft
+        if not self._block.is_open:
+            raise IRError("this scope has ended")
+        outer, draft.current = draft.current, self._block
+        try:
+            yield draft
+        finally:
+            draft.current = outer

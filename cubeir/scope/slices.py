@@ -1,0 +1,269 @@
+"""Handles on memory: lists, and slices of them."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import attrs
+
+from cubeir.errors import IRError
+from cubeir.ir import TRUE, Const, Operand
+from cubeir.scope.draft import Draft
+from cubeir.scope.operators import Operators
+from cubeir.scope.refs import ItemRef, Ref
+from cubeir.scope.values import (
+    Value,
+    coerce,
+    draft_of,
+    index_operand,
+    known_integer,
+    live,
+    saturated,
+    wrap,
+)
+from cubeir.types import Access, ListType, Numeric, SliceType, bool_, f32, flex32, tf32, vec
+
+
+@attrs.frozen(eq=False)
+class List(Operators):
+    """A whole allocation, as declared: a slice's `list` field."""
+
+    value: Value
+    access: Access
+
+    @property
+    def operand(self) -> Operand:
+        return self.value.operand
+
+    def whole(self) -> Slice:
+        draft, t = draft_of(self.value), self.value.type
+        value = self.value if t.rank is None else wrap(draft, draft.emit("slice", (self.operand,)))
+        return Slice(value, self, self.access, 0, t.length, True)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Memory(Operators):
+    """What slices and tensors share: every access goes through `access_with`."""
+
+    _value: Value
+    list: List
+    access: Access
+
+    @property
+    def operand(self) -> Operand:
+        """Its node in the IR."""
+        return self._value.operand
+
+    @property
+    def item_type(self) -> Numeric:
+        item: Numeric = self._value.type.item
+        return item
+
+    @property
+    def _draft(self) -> Draft:
+        return draft_of(self._value)
+
+    def access_with(
+        self, op: str, indices: tuple[Value, ...], values: tuple[Any, ...], options: tuple[str, ...]
+    ) -> Any:
+        """Emit an access at these indices, which writes if it has values."""
+        draft = self._draft
+        target = self._target(writing=bool(values))
+        args = [live(draft, index) for index in indices] + [coerce(draft, value, self.item_type) for value in values]
+        result = draft.emit(op, (target, *args), options)
+        return result and wrap(draft, result)
+
+    def _target(self, writing: bool = False) -> Operand:
+        draft, root = self._draft, self.list.operand
+        if root in draft.freed:
+            raise IRError(f"{self._label()} is used after k.free")
+        if writing:
+            if self.access is Access.ReadOnly or root.type.space == "constant":  # type: ignore[union-attr]
+                raise IRError(f"{self._label()} is ReadOnly", hint="Only a slice with ci.ReadWrite can be written.")
+            draft.written.add(root)
+        return live(draft, self._value)
+
+    def _label(self) -> str:
+        name = getattr(self.list.operand, "name", None)
+        return f"{name!r}" if name else f"this {self.list.value.type.space} array"
+
+    def _index(self, index: Any) -> Value:
+        operand = index_operand(self._draft, index)
+        return index if isinstance(index, Value) else wrap(self._draft, operand)
+
+    def refuse(self) -> NoReturn:
+        raise IRError(f"{self._label()} is memory and not a value", hint="Read an item, as in s[i].")
+
+    def __bool__(self) -> NoReturn:
+        self.refuse()
+
+    def __len__(self) -> NoReturn:
+        raise IRError("Python's len() cannot give a length known only at run time", hint="Use s.len().")
+
+    def __iter__(self) -> NoReturn:
+        raise IRError("Python's `for` cannot go over a kernel's memory", hint="Use `with k.each(s) as item:`.")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.item_type} in {self._label()}>"
+
+
+@attrs.frozen(eq=False, repr=False)
+class Slice(Memory):
+    """A run of items in a list: an aggregate with the fields `list`, `offset` and `length`."""
+
+    # What is known while building. `_offset` is as the bounds were written, and exact unless run time may clamp it.
+    _offset: int | None = None
+    _length: int | None = None
+    _offset_is_exact: bool = False
+
+    @property
+    def offset(self) -> Value:
+        """Where it starts in its list, counted in its own items."""
+        return self._metadata("offset", self._offset if self._offset_is_exact else None)
+
+    def len(self) -> Value:
+        draft = self._draft
+        if self._length is None and isinstance(self._value.type, ListType):
+            return Value(draft.hoist("length", (self.operand,)), draft.root)
+        return self._metadata("length", self._length)
+
+    def is_empty(self) -> Value:
+        return self.len() == 0
+
+    def _metadata(self, field: str, known: int | None) -> Value:
+        draft, target = self._draft, self._target()
+        return wrap(
+            draft, draft.emit("field", (target,), (field,)) if known is None else Const(draft.index_type, known)
+        )
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return self.access_with("load", (self._index(index),), (), ())
+        if index.step is not None and known_integer(index.step) != 1:
+            raise IRError("a sub-slice has no step", hint="Loop with k.range(start, end, step).")
+        return self._subslice(0 if index.start is None else index.start, index.stop)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.access_with("store", (self._index(index),), (value,), ())
+
+    def _subslice(self, start: Any, end: Any) -> Slice:
+        draft = self._draft
+        first = saturated(draft, start, draft.index_type)
+        last = self.len().operand if end is None else saturated(draft, end, draft.index_type)
+        value = wrap(draft, draft.emit("subslice", (self._target(), first, last)))
+        if not isinstance(first, Const):
+            return Slice(value, self.list, self.access)
+        skipped = first.value if self._length is None else min(first.value, self._length)
+        offset = None if self._offset is None else self._offset + skipped
+        length = None
+        if self._length is not None and isinstance(last, Const):
+            length = max(min(last.value, self._length) - skipped, 0)
+        is_exact = self._offset_is_exact and (self._length is not None or skipped == 0)
+        return Slice(value, self.list, self.access, offset, length, is_exact)
+
+    def load(self, index: Any, lanes: int = 1, mask: Any = None, other: Any = 0, *, checked: bool = True) -> Value:
+        """`lanes` scalars from `index`, at any alignment, each checked on its own. Masked lanes give `other`."""
+        return self._masked("load", index, self._lanes_of_items(lanes), mask, other, checked)
+
+    def store(self, index: Any, value: Any, mask: Any = None, *, checked: bool = True) -> None:
+        """Store each lane of `value` from `index` on, at any alignment, where `mask` is true."""
+        typed = [each.type for each in (value, mask) if isinstance(each, Value) and isinstance(each.type, Numeric)]
+        lanes = max((t.lanes for t in typed), default=1)
+        self._masked("store", index, self._lanes_of_items(lanes), mask, value, checked)
+
+    def _lanes_of_items(self, lanes: int) -> Numeric:
+        if self.item_type.lanes > 1:
+            raise IRError(f"load and store need a slice of scalars, not of {self.item_type}", hint="Use s[i].")
+        return vec(self.item_type.scalar, lanes)
+
+    def _masked(self, op: str, index: Any, t: Numeric, mask: Any, value: Any, checked: bool) -> Any:
+        draft, options = self._draft, () if checked else ("unchecked",)
+        if mask is None and t.lanes == 1:
+            return self.access_with(op, (self._index(index),), (value,) if op == "store" else (), options)
+        per_lane = isinstance(mask, list | tuple) or (isinstance(mask, Value) and mask.type is not bool_)
+        active = TRUE if mask is None else coerce(draft, mask, vec(bool_, t.lanes if per_lane else 1))
+        args = self._target(writing=op == "store"), index_operand(draft, index), active, coerce(draft, value, t)
+        result = draft.emit(f"{op}_lanes", args, options)
+        return result and wrap(draft, result)
+
+    def load_uniform(self, index: Any) -> Value:
+        """Barrier, read of shared memory, barrier: a value that may guard a later barrier."""
+        value: Value = self.access_with("load_uniform", (self._index(index),), (), ())
+        return value
+
+    def ref(self, index: Any) -> Ref:
+        return ItemRef(self, (self._index(index),), checked=True)
+
+    def ref_unchecked(self, index: Any) -> Ref:
+        """A reference without a bounds check: an index out of range is the program's fault."""
+        return ItemRef(self, (self._index(index),), checked=False)
+
+    def as_ptr(self) -> Ref:
+        return self.ref(0)
+
+    def as_ptr_unchecked(self) -> Ref:
+        return self.ref_unchecked(0)
+
+    def as_read_only(self) -> Slice:
+        return attrs.evolve(self, access=Access.ReadOnly)
+
+    def as_mut_unchecked(self) -> Slice:
+        """The same slice, writable. A parameter that ends up written is ReadWrite at launch."""
+        return attrs.evolve(self, access=Access.ReadWrite)
+
+    def as_vectorized(self) -> Slice:
+        """The same memory as items of its present width."""
+        return self.with_vector_size(self.item_type.lanes)
+
+    def with_vector_size(self, lanes: int) -> Slice:
+        """The same memory as items of that many lanes. Items that do not fill a last vector are left out."""
+        item, old = vec(self.item_type.scalar, lanes), self.item_type.lanes
+        if self._offset is not None and self._offset * old % item.lanes:
+            raise IRError(
+                f"a slice at offset {self._offset} cannot be widened from {old} to {lanes} lanes",
+                hint=f"Start it at a multiple of {lanes // old}, or use s.load(i, lanes={lanes}).",
+            )
+        may_become_empty = self._offset is None and item.lanes > old
+        return attrs.evolve(
+            self._viewed_as(item),
+            offset=None if self._offset is None else self._offset * old // item.lanes,
+            length=None if self._length is None or may_become_empty else self._length * old // item.lanes,
+        )
+
+    def downcast(self, t: Numeric) -> Slice:
+        """The same slice as `t`, which must be its own type or differ only as f32, tf32 and flex32 do."""
+        old = self.item_type
+        if t is not old and not (isinstance(t, Numeric) and t.lanes == old.lanes and {t.scalar, old.scalar} <= _F32):
+            hint = "downcast_unchecked gives the same bits as any type of the same size."
+            raise IRError(f"cannot downcast a slice of {old} to {t!r}", hint=hint)
+        return self._viewed_as(t)
+
+    def downcast_unchecked(self, t: Numeric) -> Slice:
+        """The same bits as any type of the same size."""
+        if not isinstance(t, Numeric) or t.size != self.item_type.size:
+            raise IRError(f"cannot view a slice of {self.item_type} as {t!r}", hint="Both must have the same size.")
+        return self._viewed_as(t)
+
+    def _viewed_as(self, item: Numeric) -> Slice:
+        if item is self.item_type:
+            return self
+        draft, wanted = self._draft, SliceType(item, self.list.value.type)
+        return attrs.evolve(self, value=wrap(draft, draft.emit("view", (self._target(),), (), wanted)))
+
+    def as_aggregate(self) -> Operand:
+        """Its node in the IR as a slice, even where it covers a whole list."""
+        target = self._target()
+        whole: Operand = self._draft.emit("slice", (target,)) if isinstance(target.type, ListType) else target
+        return whole
+
+
+_F32 = {f32, tf32, flex32}
+
+
+def select_slice(condition: Any, if_true: Slice, if_false: Slice) -> Slice:
+    if if_true.list.operand is not if_false.list.operand or if_true.item_type is not if_false.item_type:
+        raise IRError("select chooses between slices of one list and item type", hint="Load from both, then select.")
+    draft = draft_of(if_true.list.value)
+    chosen = draft.emit("select", (coerce(draft, condition, bool_), if_true.as_aggregate(), if_false.as_aggregate()))
+    access = if_true.access if if_true.access is if_false.access else Access.ReadOnly
+    return Slice(wrap(draft, chosen), if_true.list, access)

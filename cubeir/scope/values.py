@@ -1,0 +1,273 @@
+"""The handle on a value, and how Python numbers and scalars become an operation's operands."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from cubeir.errors import IRError
+from cubeir.ir import OPERATIONS, Const, Operand, Var
+from cubeir.ir.rules import is_integer_scalar
+from cubeir.scope.draft import Draft, OpenBlock
+from cubeir.scope.operators import Comparable, Operators
+from cubeir.types import Numeric, Scalar, Struct, bool_, u32, u64, vec
+from cubeir.types.numbers import fit
+
+
+class Value(Comparable):
+    """A scalar, vector or struct in a kernel that is being built. `operand` is its node in the IR."""
+
+    __slots__ = ("_block", "operand", "type")
+
+    def __init__(self, operand: Operand, block: OpenBlock) -> None:
+        self.operand = operand
+        self.type: Any = operand.type
+        self._block = block
+
+    @property
+    def constant(self) -> Any:
+        """The Python number if it is known while building (a tuple for a vector), else None."""
+        return self.operand.value if isinstance(self.operand, Const) else None
+
+    def cast(self, t: Numeric) -> Value:
+        """Convert each lane to `t`'s scalar type."""
+        if not isinstance(t, Numeric) or not isinstance(self.type, Numeric) or t.lanes not in (1, self.type.lanes):
+            raise IRError(f"cannot cast {self.type} to {t!r}", hint="A cast keeps the lanes of a scalar or vector.")
+        return self if t.scalar is self.type.scalar else self._then("cast", wanted=vec(t.scalar, self.type.lanes))
+
+    def bitcast(self, t: Numeric) -> Value:
+        """The same bits as a type of the same total size, with lane 0 in the low bits."""
+        if not isinstance(t, Numeric):
+            raise IRError(f"cannot bitcast {self.type} to {t!r}, which is not a scalar or vector type")
+        return self if t is self.type and not t.scalar.is_bool else self._then("bitcast", wanted=t)
+
+    def named(self, name: str) -> Value:
+        """Give it a name in IR text and generated source. Constants and parameters stay as they are."""
+        draft = self._block.draft
+        if not isinstance(name, str):
+            raise IRError(f"a name is text, not {name!r}")
+        if isinstance(self.operand, Var) and self.operand.name is None:
+            draft.names[self.operand] = name
+        return self
+
+    def __getitem__(self, lane: Any) -> Value:
+        draft, number = self._block.draft, self._lane_number(lane)
+        if number is None:
+            return self._then("lane_at", index_operand(draft, lane))
+        return self if self.type.lanes == 1 else self._then("lane", options=(number,))
+
+    def with_lane(self, lane: Any, x: Any) -> Value:
+        """A vector like this one, with one lane replaced."""
+        draft, number = self._block.draft, self._lane_number(lane)
+        new = coerce(draft, x, self.type.scalar)
+        if number is None:
+            return self._then("with_lane_at", index_operand(draft, lane), new)
+        return wrap(draft, new) if self.type.lanes == 1 else self._then("with_lane", new, options=(number,))
+
+    def field(self, name: str) -> Value:
+        """One field of a struct."""
+        self._field_type(name)
+        return self._then("field", options=(name,))
+
+    def with_field(self, name: str, value: Any) -> Value:
+        """A struct like this one, with one field replaced."""
+        return self._then("with_field", coerce(self._block.draft, value, self._field_type(name)), options=(name,))
+
+    def _lane_number(self, lane: Any) -> int | None:
+        if not isinstance(self.type, Numeric):
+            raise IRError(f"{self.type} has no lanes", hint='Read the fields of a struct with .field("name").')
+        number = known_integer(lane)
+        if number is not None and not 0 <= number < self.type.lanes:
+            raise IRError(f"{self.type} has no lane {number}")
+        return number
+
+    def _field_type(self, name: str) -> Any:
+        fields = dict(self.type.fields) if isinstance(self.type, Struct) else {}
+        if not isinstance(name, str) or name not in fields:
+            raise IRError(f"{self.type} has no field {name!r}", hint=f"Its fields: {', '.join(fields) or 'none'}.")
+        return fields[name]
+
+    def _then(self, op: str, *more: Operand, options: tuple[Any, ...] = (), wanted: Any = None) -> Value:
+        draft = self._block.draft
+        return wrap(draft, draft.emit(op, (live(draft, self), *more), options, wanted))
+
+    def _operate(self, op: str, operands: tuple[Any, ...]) -> Value:
+        return apply(op, operands)
+
+    def __setitem__(self, lane: Any, x: Any) -> NoReturn:
+        raise IRError("a value cannot be changed", hint="v.with_lane(lane, x) gives a new vector.")
+
+    def __iter__(self) -> Iterator[Value]:
+        self._lane_number(0)
+        return (self[lane] for lane in range(self.type.lanes))
+
+    def __bool__(self) -> NoReturn:
+        raise IRError(
+            "a kernel's value has no truth while the kernel is being built",
+            hint="Branch with `with k.if_(cond):`, choose with ops.select, and combine conditions with & | ~.",
+        )
+
+    def __index__(self) -> NoReturn:
+        hint = "Loop with `with k.range(n) as i:`, convert with .cast(), and read a constant with .constant."
+        raise IRError("a kernel's value is not a Python number", hint=hint)
+
+    def __repr__(self) -> str:
+        return f"<Value {self.type}>" if self.constant is None else f"<Value {self.type} = {self.constant}>"
+
+
+def wrap(draft: Draft, operand: Operand) -> Value:
+    """A handle on what the current block just made."""
+    return Value(operand, draft.root if type(operand) is Const else draft.current)
+
+
+def draft_of(value: Value) -> Draft:
+    return value._block.draft
+
+
+def live(draft: Draft, value: Value) -> Operand:
+    """A handle's operand, if it can be used here."""
+    block = value._block
+    if (block.is_open and block.draft is draft) or type(value.operand) is Const:
+        return value.operand
+    if block.draft is not draft:
+        raise IRError("this value belongs to another KernelBuilder")
+    raise IRError(
+        "a value is used outside the block that made it",
+        hint="Declare a k.local before the block, store to it inside, and load it afterwards.",
+    )
+
+
+def known_integer(thing: Any) -> int | None:
+    """The int that a Python or NumPy integer, or a constant integer Value, stands for."""
+    if isinstance(thing, Value):
+        return thing.constant if is_integer_scalar(thing.type) else None
+    try:
+        return operator.index(thing)
+    except TypeError:
+        return None
+
+
+def constant(t: Numeric, number: Any) -> Const:
+    """A number in every lane, or a sequence of lanes. What the type cannot hold is an IRError."""
+    if isinstance(number, Operators):
+        number.refuse()
+    if not isinstance(t, Numeric):
+        raise IRError(f"a constant is a scalar or vector, not {t!r}")
+    is_sequence = isinstance(number, list | tuple) or getattr(number, "ndim", 0) == 1
+    if is_sequence and len(number) != t.lanes:
+        raise IRError(f"{t} has {t.lanes} lane(s), but {len(number)} numbers were given")
+    try:
+        lanes = tuple([fit(t.scalar, lane) for lane in number]) if is_sequence else (fit(t.scalar, number),) * t.lanes
+    except ValueError as reason:
+        raise IRError(str(reason)) from None
+    return Const(t, lanes if t.lanes > 1 else lanes[0])
+
+
+def coerce(draft: Draft, thing: Any, t: Any) -> Operand:
+    """`thing` as an operand of type `t`: a number takes the type, and a scalar spreads over the lanes."""
+    if not isinstance(thing, Value):
+        if isinstance(t, Struct) and not isinstance(thing, Operators):
+            raise IRError(f"expected a struct {t}, not {thing!r}", hint="k.struct(t, field=value, ...) makes one.")
+        return constant(t, thing)
+    operand = live(draft, thing)
+    if thing.type == t:
+        return operand
+    if isinstance(t, Numeric) and thing.type is t.scalar:
+        spread: Operand = draft.emit("splat", (operand,), (), t)
+        return spread
+    hint = f"Convert it with .cast({t.scalar})." if isinstance(t, Numeric) else None
+    raise IRError(f"expected {t}, not {thing.type}", hint=hint)
+
+
+def zero(draft: Draft, t: Numeric | Struct) -> Operand:
+    if not isinstance(t, Struct):
+        return constant(t, 0)
+    made: Operand = draft.emit("construct", tuple(zero(draft, field) for _, field in t.fields), (), t)
+    return made
+
+
+def index_operand(draft: Draft, index: Any) -> Operand:
+    """An index, which keeps its own integer type so that no index wraps into range."""
+    if isinstance(index, Value):
+        if not is_integer_scalar(index.type):
+            raise IRError(f"an index is an integer, not {index.type}", hint=f"Use .cast({draft.index_type}).")
+        return live(draft, index)
+    if isinstance(index, Operators):
+        index.refuse()
+    number = known_integer(index)
+    if number is None or number < 0:
+        raise IRError(f"an index is an integer Value or a Python int of 0 or more, not {index!r}")
+    return Const(draft.index_type if number <= draft.index_type.max_value else u64, min(number, u64.max_value))
+
+
+def saturated(draft: Draft, index: Any, t: Scalar, if_negative: int = 0) -> Operand:
+    """An index as an unsigned type, stopping at its largest value rather than wrapping."""
+    value = capped = wrap(draft, index_operand(draft, index))
+    if value.type.max_value > t.max_value:
+        capped = apply("min", (value, t.max_value))
+    if value.type.is_signed:
+        return apply("select", (value < 0, if_negative, capped.cast(t))).operand
+    return capped.cast(t).operand
+
+
+def apply(op: str, operands: tuple[Any, ...]) -> Value:
+    """An operation of `ci.ops` on handles and numbers."""
+    first = operands[0]
+    if len(operands) == 2 and type(first) is type(operands[1]) is Value and first.type is operands[1].type:
+        # The usual case, which needs no conversion.
+        draft = first._block.draft
+        if OPERATIONS[op].lanewise and draft is operands[1]._block.draft:
+            return wrap(draft, draft.emit(op, (live(draft, first), live(draft, operands[1]))))
+    for thing in operands:
+        if isinstance(thing, Operators) and not isinstance(thing, Value):
+            thing.refuse()
+    values = [thing for thing in operands if isinstance(thing, Value)]
+    roles = OPERATIONS[op].operands
+    peers = [thing for thing, role in zip(operands, roles, strict=True) if role not in _OWN_TYPE]
+    typed = [thing.type for thing in peers if isinstance(thing, Value)]
+    if roles[-1] == "count" and values and not typed:
+        typed = [values[0].type]
+    if not typed:
+        raise IRError(f"{op} has no typed operand", hint="Give a number its type with k.const(t, number).")
+    draft = draft_of(next((value for value in values if value.constant is None), values[0]))
+    t = _common_type(op, typed, values if OPERATIONS[op].lanewise else [])
+    args = [_OWN_TYPE.get(role, coerce)(draft, thing, t) for thing, role in zip(operands, roles, strict=True)]
+    return wrap(draft, draft.emit(op, tuple(args)))
+
+
+def _common_type(op: str, types: list[Any], lane_givers: list[Value]) -> Any:
+    first = types[0]
+    for other in types:
+        if getattr(other, "scalar", other) != getattr(first, "scalar", first):
+            raise IRError(f"cannot {op} {first} and {other}", hint="Convert one of them with .cast().")
+    if not isinstance(first, Numeric):
+        return first
+    lanes = {getattr(t, "lanes", 1) for t in [*types, *(value.type for value in lane_givers)]}
+    if len(lanes - {1}) > 1:
+        raise IRError(f"cannot {op} vectors of {' and '.join(map(str, sorted(lanes - {1})))} lanes")
+    return vec(first.scalar, max(lanes))
+
+
+def _condition(draft: Draft, thing: Any, t: Any) -> Operand:
+    return coerce(draft, thing, vec(bool_, getattr(t, "lanes", 1)))
+
+
+def _shift_count(draft: Draft, thing: Any, t: Any) -> Operand:
+    if not (isinstance(t, Numeric) and t.scalar.is_integer):
+        raise IRError(f"only integers can be shifted, not {t}")
+    if not isinstance(thing, Value):
+        number = known_integer(thing)
+        return constant(t, thing if number is None else number % t.scalar.bits)
+    if not (isinstance(thing.type, Numeric) and thing.type.scalar.is_integer):
+        raise IRError(f"a shift's count is an integer, not {thing.type}")
+    # Cutting or extending a count keeps it the same modulo the width.
+    return coerce(draft, wrap(draft, live(draft, thing)).cast(t.scalar), t)
+
+
+def _plane_lane(draft: Draft, thing: Any, _: Any) -> Operand:
+    return saturated(draft, thing, u32, if_negative=u32.max_value)
+
+
+# Operands, by their name in the table, whose type is not that of their fellows.
+_OWN_TYPE = {"cond": _condition, "count": _shift_count, "lane": _plane_lane, "mask": _plane_lane, "n": _plane_lane}

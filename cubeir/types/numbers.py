@@ -1,0 +1,99 @@
+"""Python numbers as the scalar types hold them: wrapping, rounding and bit patterns."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+from cubeir.types.numeric import Scalar, bf16
+
+Number = int | float
+_FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+
+
+def fit(t: Scalar, number: Any) -> Number:
+    """The number that `t` holds for a Python or NumPy number. A ValueError says why there is none."""
+    if getattr(number, "ndim", None) == 0:
+        number = number.item()
+    if not isinstance(number, int | float):
+        raise ValueError(f"{_brief(number)} is not a number")
+    if t.is_float:
+        rounded = round_float(t, number)
+        if math.isinf(rounded) and (isinstance(number, int) or not math.isinf(number)):
+            raise ValueError(f"{_brief(number)} does not fit {t}, whose largest value is {t.max_value}")
+        return rounded
+    if isinstance(number, float):
+        raise ValueError(f"the float {number} does not fit {t}")
+    if not t.min_value <= number <= t.max_value:
+        raise ValueError(f"{_brief(number)} does not fit {t}, which holds {t.min_value} to {t.max_value}")
+    return bool(number) if t.is_bool else int(number)
+
+
+def _brief(thing: object) -> str:
+    if isinstance(thing, int) and thing.bit_length() > 128:
+        return f"an integer of {thing.bit_length()} bits"
+    return repr(thing)[:80]
+
+
+def wrap(t: Scalar, number: Any) -> Number:
+    """An exact result as `t` holds it: integers wrap and floats round."""
+    if t.is_float:
+        return round_float(t, number)
+    if t.is_bool:
+        return bool(number)
+    wrapped: int = (number - t.min_value) % (1 << t.bits) + t.min_value
+    return wrapped
+
+
+def round_float(t: Scalar, number: Number) -> float:
+    """The nearest value of a float type, ties to even. A NaN keeps its sign and loses its payload."""
+    if isinstance(number, int):
+        return round_ratio(t, number, 1)
+    if math.isnan(number):
+        return math.copysign(math.nan, number)
+    if number == 0 or math.isinf(number) or t.bits == 64:
+        return float(number)
+    return round_ratio(t, *number.as_integer_ratio())
+
+
+def round_ratio(t: Scalar, numerator: int, denominator: int) -> float:
+    """Round an exact fraction once. The denominator is a power of two."""
+    magnitude, scale = abs(numerator), denominator.bit_length() - 1
+    lowest_exponent = 2 - t.max_exponent - t.precision
+    dropped = max(magnitude.bit_length() - t.precision, lowest_exponent + scale, 0)
+    kept, rest = divmod(magnitude, 1 << dropped)
+    if 2 * rest + kept % 2 > 1 << dropped:
+        kept += 1
+    overflows = kept.bit_length() + dropped - scale > t.max_exponent + 1
+    result = math.inf if overflows else math.ldexp(kept, dropped - scale)
+    return -result if numerator < 0 else result
+
+
+def to_bits(t: Scalar, number: Number) -> int:
+    """The bit pattern of a number that `t` holds."""
+    if not t.is_float:
+        return int(number) % (1 << t.bits)
+    if t is bf16:
+        return int.from_bytes(struct.pack("<f", number)[2:], "little")
+    return int.from_bytes(struct.pack(_FLOAT_FORMATS[t.bits], number), "little")
+
+
+def from_bits(t: Scalar, bits: int) -> Number:
+    """The number with that bit pattern, less a NaN's payload."""
+    if not t.is_float:
+        return wrap(t, bits)
+    pattern, width = (bits << 16, 32) if t is bf16 else (bits, t.bits)
+    return round_float(t, struct.unpack(_FLOAT_FORMATS[width], pattern.to_bytes(width // 8, "little"))[0])
+
+
+def shortest_decimal(t: Scalar, number: float) -> str:
+    """The shortest literal that rounds to this value of a float type."""
+    if not math.isfinite(number):
+        return ("-" if math.copysign(1, number) < 0 else "") + repr(abs(number))
+    if t.bits < 64 and not (number.is_integer() and abs(number) < 1e9):
+        for digits in range(1, 10):
+            short = float(f"{number:.{digits}g}")
+            if round_float(t, short) == number:
+                return repr(short)
+    return repr(number)
