@@ -5,10 +5,10 @@ which sees the shared packages and holds the editable installs. Only the standar
 """
 
 import contextlib
-import ctypes.util
 import hashlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -36,6 +36,7 @@ SHARED = CACHE / f"packages-{sys.version_info.major}.{sys.version_info.minor}"
 CHECKOUT = CACHE / "checkouts" / digest(ROOT, SHARED)
 LAVAPIPE = CACHE / "lavapipe"
 TINT = CACHE / "tint"
+EXAMPLE_PACKAGES = sorted(path.parent for path in ROOT.glob("examples/*/pyproject.toml"))
 
 
 class Unavailable(Exception):
@@ -50,9 +51,9 @@ def run(*command: object, cwd: Path | None = None) -> None:
     words = [str(word) for word in command]
     if not (program := shutil.which(words[0])):
         raise Unavailable(f"{words[0]} is not installed")
-    with (CACHE / "setup.log").open("a") as log:
-        if subprocess.call([program, *words[1:]], cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log):
-            raise Unavailable(f"a command failed, see {log.name}")
+    done = subprocess.run([program, *words[1:]], cwd=cwd, input="", capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Unavailable(f"`{' '.join(words)}` failed:\n{(done.stderr or done.stdout)[-1500:]}")
 
 
 def pip(*arguments: object, venv: Path = SHARED) -> None:
@@ -92,7 +93,7 @@ def python_packages() -> None:
 
 
 def test_tools() -> None:
-    packages("the test tools", GROUPS["test"])
+    packages("the test tools", GROUPS["test"] + GROUPS["lint"])
 
 
 def benchmark_peers() -> None:
@@ -117,9 +118,6 @@ def nvrtc() -> None:
     if sys.platform == "darwin":
         raise Unavailable("NVIDIA has none for macOS")
     packages("NVRTC", [requirement for requirement in EXTRAS["cuda"] if not requirement.startswith("pycuda")])
-    # NVIDIA's packages look for each other in site-packages itself, not along sys.path.
-    link = venv_path(CHECKOUT, "purelib") / "nvidia"
-    once("a link to NVRTC", CHECKOUT, link, lambda: link.symlink_to(venv_path(SHARED, "purelib") / "nvidia"))
 
 
 def pycuda() -> None:
@@ -147,9 +145,8 @@ def build_pycuda(wheels: Path) -> None:
         settings = {
             "CUDA_ROOT": str(venv_path(SHARED, "purelib") / "nvidia" / "cu13"),
             "CUDA_ENABLE_CURAND": False,
-            "CUDADRV_LIB_DIR": [scratch],
-            "CXXFLAGS": ["-O1", "-g0"],
-            "LDFLAGS": ["-s", "-Wl,--no-as-needed", "-lcuda"],
+            "CXXFLAGS": ["-O1", "-g0", "-w"],
+            "LDFLAGS": ["-s", f"-L{folder}", "-Wl,--no-as-needed", "-lcuda"],
         }
         (source / "siteconf.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))
         pip("wheel", "--no-deps", "--no-build-isolation", "-w", wheels, source)
@@ -190,36 +187,41 @@ def tint() -> None:
     once("Tint", TINT, wanted, lambda: run("npm", "install", "--prefix", TINT, "--ignore-scripts", wanted))
 
 
-def has_nvidia_driver() -> bool:
-    return ctypes.util.find_library("cuda") is not None
+def layer_environment(venv: Path, base: Path) -> None:
+    """Makes an empty environment that also sees the packages of the environment `base`."""
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    packages, own = venv_path(base, "purelib"), venv_path(venv, "purelib")
+    (own / "base.pth").write_text(f"{packages}\n")
+    with contextlib.suppress(OSError):  # NVIDIA's packages look for each other here, not along sys.path.
+        (own / "nvidia").symlink_to(packages / "nvidia")
 
 
-def editable_installs(projects: list[Path]) -> None:
-    """Makes the checkout's own environment, and installs `projects` from where they lie."""
-
-    def create() -> None:
-        run(sys.executable, "-m", "venv", "--without-pip", CHECKOUT)
-        (venv_path(CHECKOUT, "purelib") / "shared.pth").write_text(f"{venv_path(SHARED, 'purelib')}\n")
-
-    once("an environment for this checkout", CHECKOUT, sys.version, create)
-    for project in projects:
-
-        def install(project: Path = project) -> None:
-            pip("install", "--no-deps", "--no-build-isolation", "--editable", project, venv=CHECKOUT)
-
-        name = (project / "pyproject.toml").relative_to(ROOT).parent.name or "cubeir"
-        once(name, CHECKOUT, (project / "pyproject.toml").read_text(encoding="utf-8"), install)
+def share_commands(venv: Path, base: Path) -> None:
+    """Copies the Python commands of `base`, such as pytest, so that they start in `venv`."""
+    theirs, own = venv_path(base, "scripts"), venv_path(venv, "scripts")
+    for command in theirs.iterdir():
+        if command.is_file() and not (own / command.name).exists() and bytes(theirs) in (code := command.read_bytes()):
+            (own / command.name).write_bytes(code.replace(bytes(theirs), bytes(own)))
+            (own / command.name).chmod(0o755)
 
 
-def share_commands() -> None:
-    """Makes the shared packages' commands, such as pytest, start in the checkout's environment."""
-    shared, own = venv_path(SHARED, "scripts"), venv_path(CHECKOUT, "scripts")
-    for name in set(os.listdir(shared)) - set(os.listdir(own)):  # noqa: PTH208
-        with cache_lock(), tempfile.TemporaryDirectory(dir=CHECKOUT) as scratch:
-            if (shared / name).is_file():
-                copy = Path(shutil.copy(shared / name, scratch))
-                copy.write_bytes(copy.read_bytes().replace(bytes(shared / "python"), bytes(own / "python")))
-                copy.replace(own / name)
+def install_editable(project: Path, venv: Path) -> None:
+    pip("install", "--no-deps", "--no-build-isolation", "--editable", project, venv=venv)
+
+
+def checkout_project(project: Path) -> None:
+    recipe = project, (project / "pyproject.toml").read_bytes(), sorted(project.glob("*/__init__.py"))
+    name = "cubeir" if project == ROOT else project.relative_to(ROOT).as_posix()
+    once(name, CHECKOUT, recipe, lambda: install_editable(project, CHECKOUT))
+
+
+def cuda_host() -> None:
+    checkout_project(ROOT / "tests" / "drivers" / "cuda_host")
+
+
+def example_packages() -> None:
+    for project in EXAMPLE_PACKAGES:
+        checkout_project(project)
 
 
 def opencl_variables(first: str) -> dict[str, str]:
@@ -263,15 +265,16 @@ def vulkan_variables(prefer_gpu: bool) -> dict[str, str]:
     return {choice: str(manifest), "LD_LIBRARY_PATH": in_front("LD_LIBRARY_PATH", folder)}
 
 
-def in_front(variable: str, folder: Path) -> str:
-    return os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+def in_front(variable: str, *folders: Path) -> str:
+    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(variable)]))
 
 
-def enter(command: list[str], parts: Iterable[Callable[[], None]], projects: list[Path], prefer_gpu: bool) -> None:
+def enter(command: list[str], parts: Iterable[Callable[[], None]], prefer_gpu: bool) -> None:
     """Installs what is missing, says what had to be left out, and becomes `command`."""
     try:
         python_packages()
-        editable_installs(projects)
+        once("an environment for this checkout", CHECKOUT, sys.version, lambda: layer_environment(CHECKOUT, SHARED))
+        checkout_project(ROOT)
     except Unavailable as reason:
         sys.exit(f"cubeir: cannot set up the environment: {reason}")
     for part in parts:
@@ -279,10 +282,11 @@ def enter(command: list[str], parts: Iterable[Callable[[], None]], projects: lis
             part()
         except Unavailable as reason:
             say(f"left out {part.__name__}: {reason}")
-    share_commands()
+    commands = venv_path(SHARED, "scripts")
+    once("the commands", CHECKOUT, sorted(commands.iterdir()), lambda: share_commands(CHECKOUT, SHARED))
     os.environ.update(
         opencl_variables(os.environ.get("CUBEIR_TEST_OPENCL", "intel").lower()) | vulkan_variables(prefer_gpu),
-        PATH=in_front("PATH", venv_path(CHECKOUT, "scripts")),
+        PATH=in_front("PATH", venv_path(CHECKOUT, "scripts"), commands),
         NODE_PATH=in_front("NODE_PATH", TINT / "node_modules"),
         VIRTUAL_ENV=str(CHECKOUT),
     )
@@ -290,4 +294,5 @@ def enter(command: list[str], parts: Iterable[Callable[[], None]], projects: lis
         sys.exit(f"cubeir: no such command: {command[0]}")
     if os.name != "posix":
         sys.exit(subprocess.call([program, *command[1:]]))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that.
     os.execv(program, [program, *command[1:]])

@@ -3,6 +3,14 @@ import pytest
 from tests.drivers import devices, judges
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """No test sees the compiled programs and tuning records of the user, or of an earlier run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUBEIR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session", params=devices.NAMES)
 def device(request):
     """Each device in turn."""

@@ -1,15 +1,16 @@
 """The devices that tests run on. CUBEIR_TEST_DEVICES narrows them, for example to `interpreter,pocl`."""
 
-import ctypes.util
 import functools
+import itertools
 import os
+import shutil
 
 import pytest
 
 import cubeir as ci
 from tests.drivers.missing import missing
 
-_CUDA = "cuda" if ctypes.util.find_library("cuda") else "cuda-host"
+_CUDA = "cuda" if shutil.which("nvidia-smi") else "cuda-host"
 NAMES = os.environ.get("CUBEIR_TEST_DEVICES", f"interpreter,opencl,pocl,wgsl,{_CUDA}").lower().split(",")
 
 
@@ -19,16 +20,16 @@ def open_test_device(name):
     if name not in NAMES:
         pytest.skip(f"{name} is not among the devices under test ({', '.join(NAMES)})")
     try:
-        return ci.open_device(_pocl_name() if name == "pocl" else name)
+        return ci.open_device(product_name(name))
     except ci.BackendError as error:
-        missing(str(error))
+        missing(f"{name}: {error}")
 
 
-def _pocl_name():
-    ci.open_device("opencl")
-    import pyopencl
-
-    platforms = [platform.name for platform in pyopencl.get_platforms() for _ in platform.get_devices()]
-    if "Portable Computing Language" not in platforms:
-        missing("PoCL is not installed")
-    return f"opencl:{platforms.index('Portable Computing Language')}"
+def product_name(name):
+    """Gives what ci.open_device and CUBEIR_BACKEND call a test device."""
+    if name != "pocl":
+        return name
+    for index in itertools.count():
+        # Past the last device comes a BackendError.
+        if ci.open_device(f"opencl:{index}").name.startswith(("pthread-", "cpu-")):
+            return f"opencl:{index}"

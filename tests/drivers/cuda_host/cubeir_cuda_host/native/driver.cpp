@@ -1,0 +1,321 @@
+// A stand-in for libcuda.so.1: two devices whose memory is the host's and whose modules are shared libraries.
+// Work is done at once, whatever its stream. Like the real driver, it wants a current context, checks handles,
+// ranges and limits, and reports a kernel's fault at the next call that waits. Unlike it, it then works on.
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "grid.h"
+
+using namespace stand_in;
+using Clock = std::chrono::steady_clock;
+
+struct CUctx_st { CUdevice device; size_t used_bytes; };
+struct CUfunc_st { Kernel kernel; CUcontext context; unsigned max_dynamic_bytes; };
+struct CUmod_st { void* library; CUcontext context; std::map<std::string, CUfunc_st> functions; };
+struct CUstream_st { CUcontext context; };
+struct CUevent_st { Clock::time_point recorded; };
+
+namespace {
+
+constexpr int device_count = 2;
+constexpr size_t memory_bytes = size_t(6) << 30;
+
+struct Allocation { size_t bytes; CUcontext context; };
+
+CUctx_st contexts[device_count] = {{0}, {1}};
+thread_local std::vector<CUcontext> context_stack;
+thread_local bool visible;
+
+// Never destroyed, because Python frees device memory until the very end of the process.
+auto& allocations = *new std::map<CUdeviceptr, Allocation>;
+std::mutex mutex;
+char fault_text[200];
+bool faulted;
+
+CUcontext current() { return context_stack.empty() ? nullptr : context_stack.back(); }
+
+const Allocation* holding(CUdeviceptr start, size_t bytes) {
+    auto found = allocations.upper_bound(start);
+    if (found == allocations.begin()) return nullptr;
+    --found;
+    return start + bytes <= found->first + found->second.bytes ? &found->second : nullptr;
+}
+
+bool usable(CUstream stream) { return size_t(stream) <= size_t(CU_STREAM_PER_THREAD) || stream->context == current(); }
+
+template <class T, class Value> CUresult give(T* result, Value value) {
+    *result = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult wait() { return std::exchange(faulted, false) ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS; }
+
+unsigned static_bytes(CUfunction function) { return function->kernel.shared_end - function->kernel.shared_start; }
+
+}  // namespace
+
+#define REQUIRE(condition, error) if (!(condition)) return CUDA_ERROR_##error
+#define IN_CONTEXT std::lock_guard lock(mutex); REQUIRE(current(), INVALID_CONTEXT)
+
+void stand_in::check_pointer(const void* pointer) {
+    const Allocation* allocation = holding(CUdeviceptr(pointer), 0);
+    if (pointer && (!allocation || allocation->context != current())) report("a pointer to no memory of this device");
+}
+
+// The devices show only to a thread that asks for them, so the cuda backend still finds no GPU in this process.
+extern "C" void standInShowDevices(bool show) { visible = show; }
+
+CUresult cuInit(unsigned) { return visible ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE; }
+CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
+CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }  // NVRTC calls it.
+
+CUresult cuGetErrorString(CUresult error, const char** text) {
+    switch (error) {
+        case CUDA_ERROR_INVALID_VALUE: return give(text, "invalid argument");
+        case CUDA_ERROR_OUT_OF_MEMORY: return give(text, "out of memory");
+        case CUDA_ERROR_NO_DEVICE: return give(text, "no CUDA-capable device is detected");
+        case CUDA_ERROR_INVALID_DEVICE: return give(text, "invalid device ordinal");
+        case CUDA_ERROR_INVALID_IMAGE: return give(text, "device kernel image is invalid");
+        case CUDA_ERROR_INVALID_CONTEXT: return give(text, "invalid device context");
+        case CUDA_ERROR_INVALID_HANDLE: return give(text, "invalid resource handle");
+        case CUDA_ERROR_NOT_FOUND: return give(text, "named symbol not found");
+        case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: return give(text, "the arguments do not match the kernel");
+        case CUDA_ERROR_LAUNCH_FAILED: return give(text, fault_text);
+        default: return give(text, "not supported by the stand-in driver");
+    }
+}
+
+CUresult cuGetErrorName(CUresult error, const char** text) { return cuGetErrorString(error, text); }
+
+// Devices and contexts
+
+CUresult cuDeviceGetCount(int* count) { return give(count, visible ? device_count : 0); }
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) { return give(bytes, memory_bytes); }
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+    REQUIRE(0 <= ordinal && ordinal < device_count, INVALID_DEVICE);
+    return give(device, ordinal);
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice) {
+    snprintf(name, length, "CUDA stand-in on the CPU");
+    return CUDA_SUCCESS;
+}
+
+// The limits are those of compute capability 7.5, which is older than the tensor-core instructions in use.
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+    switch (attribute) {
+        case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, 7);
+        case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return give(value, 5);
+        case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+        case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
+        case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y: return give(value, 1024);
+        case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z: return give(value, 64);
+        case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X: return give(value, INT32_MAX);
+        case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
+        case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return give(value, 65535);
+        case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return give(value, static_shared_limit);
+        case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return give(value, shared_limit);
+        case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return give(value, 32);
+        case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return give(value, 1);
+        default: return CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
+
+CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice device) {
+    cuDeviceGetAttribute(major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    return cuDeviceGetAttribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) { return give(context, &contexts[device]); }
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, current()); }
+CUresult cuCtxGetDevice(CUdevice* device) { IN_CONTEXT; return give(device, current()->device); }
+CUresult cuCtxSynchronize() { IN_CONTEXT; return wait(); }
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+    REQUIRE(context, INVALID_VALUE);
+    context_stack.push_back(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+    REQUIRE(current(), INVALID_CONTEXT);
+    if (context) *context = current();
+    context_stack.pop_back();
+    return CUDA_SUCCESS;
+}
+
+// pycuda's destructor calls this even for a primary context.
+CUresult cuCtxDetach(CUcontext) { return cuCtxPopCurrent(nullptr); }
+
+// Memory
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+    IN_CONTEXT;
+    *free = memory_bytes - current()->used_bytes;
+    return give(total, memory_bytes);
+}
+
+CUresult cuMemAlloc(CUdeviceptr* pointer, size_t bytes) {
+    IN_CONTEXT;
+    REQUIRE(bytes, INVALID_VALUE);
+    void* memory;
+    REQUIRE(bytes <= memory_bytes - current()->used_bytes && !posix_memalign(&memory, 256, bytes), OUT_OF_MEMORY);
+    memset(memory, garbage, std::min<size_t>(bytes, 1 << 20));
+    allocations[CUdeviceptr(memory)] = {bytes, current()};
+    current()->used_bytes += bytes;
+    return give(pointer, CUdeviceptr(memory));
+}
+
+CUresult cuMemFree(CUdeviceptr pointer) {
+    IN_CONTEXT;
+    const auto entry = allocations.extract(pointer);
+    REQUIRE(entry, INVALID_VALUE);
+    entry.mapped().context->used_bytes -= entry.mapped().bytes;
+    free((void*)pointer);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr pointer) {
+    std::lock_guard lock(mutex);
+    const Allocation* allocation = holding(pointer, 1);
+    REQUIRE(allocation, INVALID_VALUE);
+    switch (attribute) {
+        case CU_POINTER_ATTRIBUTE_CONTEXT: return give((CUcontext*)value, allocation->context);
+        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give((int*)value, allocation->context->device);
+        case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return give((unsigned*)value, CU_MEMORYTYPE_DEVICE);
+        default: return CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
+
+enum Side { host, device };
+
+static CUresult copy(Side to_side, CUdeviceptr to, Side from_side, CUdeviceptr from, size_t bytes, CUstream stream) {
+    IN_CONTEXT;
+    REQUIRE(usable(stream), INVALID_HANDLE);
+    if (!bytes) return CUDA_SUCCESS;
+    REQUIRE((to_side == host || holding(to, bytes)) && (from_side == host || holding(from, bytes)), INVALID_VALUE);
+    REQUIRE(to + bytes <= from || from + bytes <= to, INVALID_VALUE);  // An overlap is undefined on a GPU.
+    memcpy((void*)to, (const void*)from, bytes);
+    return to_side == host ? wait() : CUDA_SUCCESS;
+}
+
+template <class T> static CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {
+    IN_CONTEXT;
+    REQUIRE(usable(stream), INVALID_HANDLE);
+    REQUIRE(!count || (to % sizeof(T) == 0 && holding(to, count * sizeof(T))), INVALID_VALUE);
+    std::fill_n((T*)to, count, value);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+    return copy(device, to, host, CUdeviceptr(from), bytes, stream);
+}
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    return copy(host, CUdeviceptr(to), device, from, bytes, stream);
+}
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    return copy(device, to, device, from, bytes, stream);
+}
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) { return cuMemcpyHtoDAsync(to, from, bytes, 0); }
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) { return cuMemcpyDtoHAsync(to, from, bytes, 0); }
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) { return cuMemcpyDtoDAsync(to, from, bytes, 0); }
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char x, size_t count, CUstream on) { return fill(to, x, count, on); }
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned x, size_t count, CUstream on) { return fill(to, x, count, on); }
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char x, size_t count) { return fill(to, x, count, 0); }
+CUresult cuMemsetD32(CUdeviceptr to, unsigned x, size_t count) { return fill(to, x, count, 0); }
+
+// Streams and events
+
+CUresult cuStreamCreate(CUstream* stream, unsigned) { IN_CONTEXT; return give(stream, new CUstream_st{current()}); }
+CUresult cuStreamDestroy(CUstream stream) { delete stream; return CUDA_SUCCESS; }
+CUresult cuStreamQuery(CUstream) { return cuCtxSynchronize(); }
+CUresult cuStreamSynchronize(CUstream) { return cuCtxSynchronize(); }
+CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) { IN_CONTEXT; return CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent* event, unsigned) { IN_CONTEXT; return give(event, new CUevent_st); }
+CUresult cuEventDestroy(CUevent event) { delete event; return CUDA_SUCCESS; }
+CUresult cuEventQuery(CUevent) { return cuCtxSynchronize(); }
+CUresult cuEventSynchronize(CUevent) { return cuCtxSynchronize(); }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    IN_CONTEXT;
+    REQUIRE(usable(stream), INVALID_HANDLE);
+    return give(&event->recorded, Clock::now());
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+    REQUIRE(std::min(start->recorded, end->recorded) != Clock::time_point(), INVALID_HANDLE);
+    return give(milliseconds, std::chrono::duration<float, std::milli>(end->recorded - start->recorded).count());
+}
+
+// Modules and launches
+
+// The image is the path of a shared library.
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options, void** values) {
+    IN_CONTEXT;
+    for (unsigned n = 0; n < count; n++)
+        if (options[n] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES || options[n] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+            values[n] = 0;
+    void* library = dlopen((const char*)image, RTLD_NOW);
+    REQUIRE(library, INVALID_IMAGE);
+    return give(module, new CUmod_st{library, current()});
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+    IN_CONTEXT;
+    dlclose(module->library);
+    delete module;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+    IN_CONTEXT;
+    const auto kernel = (const Kernel*)dlsym(module->library, (std::string("stand_in_kernel_") + name).c_str());
+    REQUIRE(kernel, NOT_FOUND);
+    CUfunc_st found{*kernel, module->context};
+    REQUIRE(static_bytes(&found) <= static_shared_limit, INVALID_IMAGE);
+    found.max_dynamic_bytes = static_shared_limit - static_bytes(&found);
+    return give(function, &module->functions.emplace(name, found).first->second);
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+    switch (attribute) {
+        case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return give(value, function->kernel.max_units);
+        case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return give(value, static_bytes(function));
+        case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return give(value, function->max_dynamic_bytes);
+        default: return CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, NOT_SUPPORTED);
+    REQUIRE(unsigned(value) <= shared_limit - static_bytes(function), INVALID_VALUE);
+    return give(&function->max_dynamic_bytes, value);
+}
+
+// pycuda calls this first, though the launch gives the shape again.
+CUresult cuFuncSetBlockShape(CUfunction, int, int, int) { return CUDA_SUCCESS; }
+
+// pycuda always passes one packed block: extra is {POINTER, block, SIZE, &size, END}.
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                        unsigned bz, unsigned dynamic_bytes, CUstream stream, void**, void** extra) {
+    IN_CONTEXT;
+    const Kernel& kernel = function->kernel;
+    REQUIRE(function->context == current() && usable(stream), INVALID_HANDLE);
+    REQUIRE(gx && gy && gz && gx <= INT32_MAX && gy <= 65535 && gz <= 65535, INVALID_VALUE);
+    REQUIRE(bx && by && bz && bz <= 64 && Word(bx) * by * bz <= std::min(kernel.max_units, 1024u), INVALID_VALUE);
+    REQUIRE(dynamic_bytes <= function->max_dynamic_bytes, INVALID_VALUE);
+    REQUIRE(extra && *(size_t*)extra[3] == kernel.argument_bytes, LAUNCH_OUT_OF_RESOURCES);
+    const std::string fault = run_grid(kernel, (const char*)extra[1], {gx, gy, gz}, {bx, by, bz}, dynamic_bytes);
+    if (!fault.empty() && !std::exchange(faulted, true)) snprintf(fault_text, sizeof fault_text, "%s", fault.c_str());
+    return CUDA_SUCCESS;
+}
