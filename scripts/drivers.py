@@ -32,7 +32,7 @@ def venv_path(venv: Path, name: str) -> Path:
     return Path(sysconfig.get_path(name, "venv", {"base": str(venv), "platbase": str(venv)}))
 
 
-SHARED = CACHE / f"packages-{sys.version_info.major}.{sys.version_info.minor}"
+SHARED = CACHE / f"packages-{digest(sys.base_prefix, sys.version)}"
 CHECKOUT = CACHE / "checkouts" / digest(ROOT, SHARED)
 LAVAPIPE = CACHE / "lavapipe"
 TINT = CACHE / "tint"
@@ -177,6 +177,7 @@ def lavapipe() -> None:
     wanted = ["mesa-lavapipe>=26", "libvulkan-loader"]
 
     def install() -> None:
+        shutil.rmtree(LAVAPIPE, ignore_errors=True)  # micromamba refuses what an interrupted run left
         run("micromamba", "create", "--yes", "-p", LAVAPIPE, "--override-channels", "-c", "conda-forge", *wanted)
 
     once("lavapipe", LAVAPIPE, wanted, install)
@@ -210,7 +211,8 @@ def install_editable(project: Path, venv: Path) -> None:
 
 
 def checkout_project(project: Path) -> None:
-    recipe = project, (project / "pyproject.toml").read_bytes(), sorted(project.glob("*/__init__.py"))
+    settings = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))
+    recipe = settings["project"], settings.get("tool", {}).get("setuptools"), sorted(project.glob("*/__init__.py"))
     name = "cubeir" if project == ROOT else project.relative_to(ROOT).as_posix()
     once(name, CHECKOUT, recipe, lambda: install_editable(project, CHECKOUT))
 

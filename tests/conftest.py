@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from tests.drivers import devices, judges
@@ -25,3 +27,10 @@ def tint():
 @pytest.fixture(scope="session")
 def nvrtc():
     return judges.nvrtc
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Says what was left out, once for each reason."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.items():
+        terminalreporter.write_line(f"{count} {reason}", yellow=True)
