@@ -1,0 +1,115 @@
+"""CUDA devices: finding them, and their memory."""
+
+from typing import Any
+
+from pycuda import driver
+
+from cubeir.backend import Limits
+from cubeir.errors import BackendError, LaunchError
+from cubeir.ir import Kernel
+
+from ..runtime import BaseDevice, Generated, Memory, dlpack
+from ..runtime.array import Array
+from ..runtime.device import PORTABLE_TYPES
+from ..runtime.memory import Bytes
+from . import CudaBackend, nvrtc
+from .context import Current, Owned
+from .exchange import CudaArray, adopt
+from .executable import MAX_ARGUMENT_BYTES, CudaExecutable
+
+_DRIVER_HINT = "CUDA needs an NVIDIA GPU and its driver. nvidia-smi shows whether they work."
+_FEATURES = PORTABLE_TYPES | {"i64", "u64", "f64", "atomic64", "subgroups", "exact_divide"}
+_POINTER_AND_LENGTH_BYTES = 16
+
+
+def open_device(backend: CudaBackend, index: int) -> "CudaDevice":
+    try:
+        driver.init()
+        names = [driver.Device(number).name() for number in range(driver.Device.count())]
+        backend.check_index(index, names, _DRIVER_HINT)
+        if backend.compile is None:
+            nvrtc.library()  # a device that can compile nothing does not work
+        return CudaDevice(backend, index)
+    except driver.Error as error:
+        raise BackendError(f"cannot open {backend.name}:{index}: {error}", hint=_DRIVER_HINT) from error
+
+
+class CudaDevice(BaseDevice):
+    """Works in the primary context, `context`, and on the default stream, as PyTorch and CuPy do."""
+
+    driver_errors = (driver.Error,)
+    array_class = CudaArray
+
+    def __init__(self, backend: CudaBackend, index: int) -> None:
+        native = driver.Device(index)
+
+        def attribute(name: str) -> int:
+            return int(native.get_attribute(getattr(driver.device_attribute, name)))
+
+        major, minor = native.compute_capability()
+        self.arch = f"sm_{major}{minor}"
+        super().__init__(
+            backend=backend.name,
+            name=native.name(),
+            kind="gpu",
+            features=_FEATURES | ({"tensor_cores"} if major >= 8 else set()),
+            limits=Limits(
+                max_cube_units=attribute("MAX_THREADS_PER_BLOCK"),
+                max_shared_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+                max_buffers=MAX_ARGUMENT_BYTES // _POINTER_AND_LENGTH_BYTES,
+                max_buffer_bytes=native.total_memory(),
+            ),
+            driver_version=f"{self.arch} driver {driver.get_driver_version()}",
+            compute_units=attribute("MULTIPROCESSOR_COUNT"),
+        )
+        self.max_cube_dim = [attribute(f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"]
+        self.dlpack_device = (dlpack.CUDA, index)
+        self.context = native.retain_primary_context()
+        self.current = Current(self.context)
+        self._backend = backend
+
+    def generate(self, kernel: Kernel, *, mode: str, optimize: bool, features: frozenset[str]) -> Generated:
+        generated: Generated = self._backend.generate(kernel, mode=mode, optimize=optimize, features=features)
+        return generated
+
+    def load(self, generated: Generated) -> CudaExecutable:
+        return CudaExecutable(self, generated, self._backend.compile or nvrtc.compile_cached)
+
+    def allocate(self, nbytes: int) -> Memory:
+        with self.current:
+            allocation = Owned(self.current, driver.mem_alloc(nbytes))
+        return Memory(allocation, nbytes, int(allocation.native))
+
+    def clear(self, memory: Memory) -> None:
+        with self.current:
+            driver.memset_d8(memory.address, 0, memory.nbytes)
+
+    def read(self, memory: Memory, offset: int, target: Bytes) -> None:
+        with self.current:
+            self.context.synchronize()  # the copy alone would not wait for non-blocking streams
+            driver.memcpy_dtoh(target, memory.address + offset)
+
+    def write(self, memory: Memory, offset: int, data: Bytes) -> None:
+        with self.current:
+            driver.memcpy_htod(memory.address + offset, data)
+
+    def copy(self, target: Memory, target_offset: int, source: Memory, source_offset: int, nbytes: int) -> None:
+        with self.current:
+            driver.memcpy_dtod(target.address + target_offset, source.address + source_offset, nbytes)
+
+    def bind(self, memory: Memory, offset: int, nbytes: int) -> bytes:
+        return (memory.address + offset).to_bytes(8, "little")
+
+    def wait(self) -> None:
+        with self.current:
+            self.context.synchronize()
+
+    def adopt(self, foreign: Any) -> Array | None:
+        return adopt(self, foreign)
+
+    def check_stream(self, stream: Any) -> None:
+        if not isinstance(stream, driver.Stream):
+            raise LaunchError(
+                f"stream must be a pycuda.driver.Stream, not {stream!r}",
+                hint="Make one inside `with device.current:`.",
+            )

@@ -1,0 +1,62 @@
+"""Loading and launching one CUDA kernel."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from pycuda import driver
+
+from ..runtime import Executable, Generated, argument_slots, block_packer
+from ..runtime.executable import Cubes
+from ..runtime.limits import check_native_limit
+from . import Compiler
+from .context import Owned
+
+if TYPE_CHECKING:
+    from .device import CudaDevice
+
+MAX_ARGUMENT_BYTES = 4096
+_WARP = 32
+
+
+class CudaExecutable(Executable):
+    def __init__(self, device: CudaDevice, generated: Generated, compile: Compiler) -> None:
+        interface = generated.interface
+        name = interface["entry_point"]
+        check_native_limit(name, interface["argument_bytes"], "bytes of arguments", MAX_ARGUMENT_BYTES)
+        image = compile(generated.source, interface["flags"], device.arch)
+        self._current = device.current
+        self._launch_dim = tuple(interface["launch_dim"])
+        self._dynamic_shared_bytes = interface["dynamic_shared_bytes"]
+        # The driver refuses a block that is longer than the parameters, so this one gets no padding at its end.
+        self._pack = block_packer(argument_slots(interface))
+        attributes = driver.function_attribute
+        with self._current:
+            # The function keeps its module alive.
+            self._function = Owned(self._current, driver.module_from_buffer(image).get_function(name))
+            most_units = self._function.native.get_attribute(attributes.MAX_THREADS_PER_BLOCK)
+            if self._dynamic_shared_bytes:
+                self._function.native.set_attribute(
+                    attributes.MAX_DYNAMIC_SHARED_SIZE_BYTES, self._dynamic_shared_bytes
+                )
+        check_native_limit(name, math.prod(self._launch_dim), "units in a cube", most_units)
+
+    def dispatch(self, cubes: Cubes, values: list[Any], stream: Any) -> None:
+        # pycuda's public calls pack arguments themselves, with neither f16 nor the alignment of vectors.
+        launch = self._function.native._launch_kernel
+        with self._current:
+            launch(cubes, self._launch_dim, self._pack(values), self._dynamic_shared_bytes, stream)
+
+    def time(self, cubes: Cubes, values: list[Any]) -> float:
+        launch, block = self._function.native._launch_kernel, self._pack(values)
+        with self._current:
+            start, end = (Owned(self._current, driver.Event()) for _ in range(2))
+            start.native.record()
+            launch(cubes, self._launch_dim, block, self._dynamic_shared_bytes, None)
+            end.native.record()
+            end.native.synchronize()
+            return float(end.native.time_since(start.native)) * 1e-3
+
+    def plane_dim(self) -> int:
+        return _WARP

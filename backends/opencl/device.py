@@ -1,0 +1,175 @@
+"""OpenCL devices: finding them, and their memory."""
+
+import threading
+import weakref
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from cubeir.backend import Limits
+from cubeir.errors import BackendError, LaunchError
+from cubeir.ir import Kernel
+
+from ..builtin import BuiltinBackend
+from ..runtime import BaseDevice, Generated, Memory, dlpack
+from ..runtime.array import Array
+from ..runtime.device import PORTABLE_TYPES
+from ..runtime.memory import Bytes
+from .exchange import OpenCLArray, adopt
+from .executable import OpenCLExecutable, order
+
+_DRIVER_HINT = "Install your GPU's OpenCL driver, or one for the CPU such as PoCL (Debian: pocl-opencl-icd)."
+_EXTENSIONS = {
+    "f64": {"cl_khr_fp64"},
+    "atomic64": {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"},
+    "subgroups": {"cl_khr_subgroups", "cl_khr_subgroup_shuffle"},
+    "intel_subgroups": {"cl_intel_subgroups", "cl_intel_required_subgroup_size"},
+}
+_POINTER_AND_LENGTH_BYTES = 16
+
+
+def open_device(backend: BuiltinBackend, index: int) -> "OpenCLDevice":
+    """Devices are numbered across platforms, GPUs first."""
+    try:
+        found = [device for platform in _platforms() for device in _devices(platform)]
+        found.sort(key=_is_cpu)
+        backend.check_index(index, [device.name.strip() for device in found], _DRIVER_HINT)
+        return OpenCLDevice(backend, found[index], index)
+    except cl.Error as error:
+        raise BackendError(f"cannot open {backend.name}:{index}: {error}", hint=_DRIVER_HINT) from error
+
+
+def _platforms() -> list[Any]:
+    try:
+        return list(cl.get_platforms())
+    except cl.LogicError:  # how the loader says that no driver is installed
+        return []
+
+
+def _devices(platform: Any) -> list[Any]:
+    try:
+        return [device for device in platform.get_devices() if device.available and device.compiler_available]
+    except cl.Error:  # one broken driver must not hide the others
+        return []
+
+
+def _is_cpu(device: Any) -> bool:
+    return bool(device.type & cl.device_type.CPU)
+
+
+def _features(device: Any) -> frozenset[str]:
+    extensions = set(device.extensions.split())
+    features = {feature for feature, needed in _EXTENSIONS.items() if needed <= extensions}
+    if device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions:
+        features |= {"i64", "u64"}
+    if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        features.add("exact_divide")
+    return PORTABLE_TYPES | features
+
+
+class OpenCLDevice(BaseDevice):
+    """`context` and `queue` are pyopencl's, for arrays and queues that are to work with this device."""
+
+    driver_errors = (cl.Error,)
+    array_class = OpenCLArray
+
+    def __init__(self, backend: BuiltinBackend, native: Any, index: int) -> None:
+        super().__init__(
+            backend=backend.name,
+            name=native.name.strip(),
+            kind="cpu" if _is_cpu(native) else "gpu",
+            features=_features(native),
+            limits=Limits(
+                max_cube_units=native.max_work_group_size,
+                max_shared_bytes=native.local_mem_size,
+                max_buffers=native.max_parameter_size // _POINTER_AND_LENGTH_BYTES,
+                max_buffer_bytes=native.max_mem_alloc_size,
+            ),
+            driver_version=f"{native.platform.name} {native.platform.version} {native.driver_version}",
+            compute_units=native.max_compute_units,
+            vector_width=native.native_vector_width_float,
+        )
+        self.native = native
+        self.context = cl.Context([native])
+        self.queue = cl.CommandQueue(self.context)
+        self.binding_alignment = native.mem_base_addr_align // 8
+        self.max_cube_dim = native.max_work_item_sizes[:3]
+        self.memory_bytes = native.global_mem_size
+        self.dlpack_device = (dlpack.OPENCL, index)
+        self.busy_streams: set[Any] = set()
+        self._streams_lock = threading.RLock()
+        self._backend = backend
+        # A driver's threads must be idle before the process unloads it.
+        weakref.finalize(self, _finish, self.queue, self.busy_streams)
+
+    @cached_property
+    def timing_queue(self) -> Any:
+        """Profiling slows every launch, so it has a queue of its own."""
+        return cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+
+    def ordered_queue(self) -> Any:
+        """Give the device's queue, once it waits for what was launched on callers' queues."""
+        with self._streams_lock:
+            for stream in list(self.busy_streams):
+                order(stream, self.queue)
+                self.busy_streams.remove(stream)
+        return self.queue
+
+    def note_stream(self, stream: Any) -> None:
+        with self._streams_lock:
+            self.busy_streams.add(stream)
+
+    def generate(self, kernel: Kernel, *, mode: str, optimize: bool, features: frozenset[str]) -> Generated:
+        generated: Generated = self._backend.generate(kernel, mode=mode, optimize=optimize, features=features)
+        return generated
+
+    def load(self, generated: Generated) -> OpenCLExecutable:
+        return OpenCLExecutable(self, generated)
+
+    def allocate(self, nbytes: int) -> Memory:
+        buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
+        return Memory.opaque(buffer, nbytes, buffer.int_ptr)
+
+    def clear(self, memory: Memory) -> None:
+        cl.enqueue_fill_buffer(self.queue, memory.native, np.zeros(4, np.uint32), 0, memory.nbytes)
+
+    def read(self, memory: Memory, offset: int, target: Bytes) -> None:
+        cl.enqueue_copy(self.ordered_queue(), target, memory.native, src_offset=offset)
+
+    def write(self, memory: Memory, offset: int, data: Bytes) -> None:
+        cl.enqueue_copy(self.ordered_queue(), memory.native, data, dst_offset=offset)
+
+    def copy(self, target: Memory, target_offset: int, source: Memory, source_offset: int, nbytes: int) -> None:
+        cl.enqueue_copy(
+            self.ordered_queue(),
+            target.native,
+            source.native,
+            byte_count=nbytes,
+            src_offset=source_offset,
+            dst_offset=target_offset,
+        )
+
+    def bind(self, memory: Memory, offset: int, nbytes: int) -> Any:
+        # OpenCL leaves a buffer used beside its own sub-buffer undefined, so a part at offset 0 is a sub-buffer too.
+        is_whole = offset == 0 and memory.nbytes - nbytes < self.binding_alignment
+        return memory.native if is_whole else memory.native.get_sub_region(offset, nbytes)
+
+    def wait(self) -> None:
+        self.ordered_queue().finish()
+
+    def adopt(self, foreign: Any) -> Array | None:
+        return adopt(self, foreign)
+
+    def check_stream(self, stream: Any) -> None:
+        if not isinstance(stream, cl.CommandQueue) or stream.context != self.context:
+            raise LaunchError(
+                f"stream must be a pyopencl.CommandQueue in this device's context, not {stream!r}",
+                hint="Make one with pyopencl.CommandQueue(device.context).",
+            )
+
+
+def _finish(queue: Any, streams: set[Any]) -> None:
+    for each in (*streams, queue):
+        each.finish()

@@ -1,0 +1,104 @@
+"""Building and launching one OpenCL kernel.
+
+This uses the layer under pyopencl's `Program` and `Kernel.__call__`. Those take build options from the environment,
+keep disk caches that have no bound, warn of every build log, and spend microseconds on guessing argument types.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+from pyopencl import _cl
+from pyopencl.characterize import has_src_build_cache
+
+from ..runtime import Executable, Generated, argument_slots, cached_binary
+from ..runtime.executable import Cubes
+from ..runtime.limits import check_native_limit
+
+if TYPE_CHECKING:
+    from .device import OpenCLDevice
+
+_enqueue_kernel: Any = cl.enqueue_nd_range_kernel
+
+
+def order(earlier: Any, later: Any) -> None:
+    """Make one queue wait for all that is in another now, without making the host wait."""
+    marker = cl.enqueue_marker(earlier)
+    earlier.flush()
+    cl.enqueue_barrier(later, wait_for=[marker])
+
+
+class OpenCLExecutable(Executable):
+    def __init__(self, device: OpenCLDevice, generated: Generated) -> None:
+        interface, native = generated.interface, device.native
+        name = interface["entry_point"]
+        slots = argument_slots(interface)
+        argument_bytes = sum(slot.size or native.address_bits // 8 for slot in slots)
+        check_native_limit(name, argument_bytes, "bytes of arguments", native.max_parameter_size)
+        self._device = device
+        self._launch_dim = tuple(interface["launch_dim"])
+        kernel: Any = cl.Kernel(_build(device, generated.source, interface["flags"]), name)
+        self._kernel = kernel
+        most_units = self._kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, native)
+        check_native_limit(name, math.prod(self._launch_dim), "units in a cube", most_units)
+        self._setters = [
+            (kernel._set_arg_buf if slot.size else kernel.set_arg, slot.place["slot"], position)
+            for position, slot in enumerate(slots)
+        ]
+        # A kernel object holds its arguments, so setting them and enqueueing must not interleave.
+        self._lock = threading.Lock()
+
+    def dispatch(self, cubes: Cubes, values: list[Any], stream: Any) -> object:
+        device = self._device
+        if stream is None or stream == device.queue:
+            return self._enqueue(device.ordered_queue() if device.busy_streams else device.queue, cubes, values)
+        order(device.queue, stream)
+        event = self._enqueue(stream, cubes, values)
+        device.note_stream(stream)
+        return event
+
+    def _enqueue(self, queue: Any, cubes: Cubes, values: list[Any]) -> Any:
+        with self._lock:
+            for set_argument, slot, position in self._setters:
+                set_argument(slot, values[position])
+            # The last argument says that the grid counts cubes, not units.
+            return _enqueue_kernel(queue, self._kernel, cubes, self._launch_dim, None, None, True)
+
+    def time(self, cubes: Cubes, values: list[Any]) -> float:
+        event = self._enqueue(self._device.timing_queue, cubes, values)
+        event.wait()
+        return float(event.profile.end - event.profile.start) * 1e-9
+
+    def plane_dim(self) -> int:
+        if "subgroups" not in self._device.features:
+            return 1
+        query = cl.kernel_sub_group_info.MAX_SUB_GROUP_SIZE_FOR_NDRANGE
+        return int(self._kernel.get_sub_group_info(self._device.native, query, self._launch_dim))
+
+
+def _build(device: OpenCLDevice, source: str, flags: Sequence[str]) -> Any:
+    options = " ".join([*flags, "-w"]).encode()
+    built = []
+
+    def build(*inputs: Any) -> Any:
+        program: Any = _cl._Program(device.context, *inputs)
+        program._build(options, [device.native])
+        return program
+
+    def binary_from_source() -> bytes:
+        built.append(build(source))
+        return bytes(built[0].get_info(cl.program_info.BINARIES)[0])
+
+    if has_src_build_cache(device.native):  # asking such a driver for a binary makes it compile twice
+        return build(source)
+    binary = cached_binary([device.identity, options.decode(), source], binary_from_source)
+    if built:
+        return built[0]
+    try:
+        return build([device.native], [binary])
+    except cl.Error:  # intact, but the driver has changed under the same version
+        return build(source)

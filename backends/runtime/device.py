@@ -1,0 +1,215 @@
+"""The base of every device: a driver's few operations below, the `Device` protocol above."""
+
+import gc
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from cubeir.backend import Limits, check_request
+from cubeir.errors import BackendError, LaunchError, UnsupportedError
+from cubeir.ir import Kernel
+from cubeir.types import SCALARS, Scalar, Vector
+
+from . import dlpack
+from .array import Array, host_array
+from .executable import Executable, Generated
+from .layout import Shape, c_strides, shape_and_dtype, span, storable
+from .memory import PADDING, Bytes, Memory, round_up
+from .program import Program
+from .program_cache import ProgramCache
+
+PORTABLE_TYPES = frozenset(SCALARS) - {"i64", "u64", "f64"}
+"""The types that every device runs, natively or not."""
+
+
+class BaseDevice(ABC):
+    """A subclass supplies the abstract methods, and overrides the others in "the driver's part" where it can do better.
+
+    They get checked arguments and sizes above zero, from any thread, and take effect in the order of the calls.
+    """
+
+    driver_errors: tuple[type[Exception], ...] = ()
+    """What the driver raises. Users see these as `BackendError`."""
+    binding_alignment = 1
+    """The multiple at which `bind` can start. Other views reach kernels through a copy."""
+    max_cube_dim: Sequence[int] | None = None
+    """The most units along each axis of a cube, if that is less than `limits.max_cube_units`."""
+    memory_bytes: int | None = None
+    """The most to allocate in all. For drivers that promise memory which they do not have."""
+    interprets = False
+    """Whether executables raise `KernelFault` themselves, in any mode, and so depend on source locations."""
+    dlpack_device = (dlpack.OTHER, 0)
+    array_class = Array
+
+    def __init__(
+        self,
+        *,
+        backend: str,
+        name: str,
+        kind: Literal["cpu", "gpu"],
+        features: frozenset[str],
+        limits: Limits,
+        driver_version: str = "",
+        compute_units: int = 1,
+        vector_width: int = 1,
+    ) -> None:
+        self.backend, self.name, self.kind, self.features = backend, name, kind, features
+        self.limits = attrs.evolve(limits, max_buffer_bytes=limits.max_buffer_bytes // PADDING * PADDING)
+        self.compute_units, self.vector_width = compute_units, vector_width
+        self.identity = f"{backend} | {name} | {compute_units} x {vector_width} | {driver_version}"
+        self._programs = ProgramCache(self)
+        self._allocations: weakref.WeakSet[Memory] = weakref.WeakSet()
+        self._allocated_at_most = 0
+        self._accounting = threading.RLock()
+
+    def __repr__(self) -> str:
+        return f"<cubeir device {self.backend} ({self.name})>"
+
+    # The driver's part
+
+    @abstractmethod
+    def generate(self, kernel: Kernel, *, mode: str, optimize: bool, features: frozenset[str]) -> Generated:
+        """Turn a kernel into source and its interface."""
+
+    @abstractmethod
+    def load(self, generated: Any) -> Executable:
+        """Compile what `generate` gave. It has been held against `limits`."""
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Memory:
+        """Give memory with any contents, aligned for the widest vector, that is freed when it is dropped."""
+
+    @abstractmethod
+    def read(self, memory: Memory, offset: int, target: Bytes) -> None:
+        """Wait for earlier work, and fill `target`."""
+
+    @abstractmethod
+    def write(self, memory: Memory, offset: int, data: Bytes) -> None:
+        """Copy `data` in. The caller may change it afterwards."""
+
+    @abstractmethod
+    def copy(self, target: Memory, target_offset: int, source: Memory, source_offset: int, nbytes: int) -> None:
+        """Copy between two different allocations."""
+
+    @abstractmethod
+    def bind(self, memory: Memory, offset: int, nbytes: int) -> Any:
+        """Give what `Executable.dispatch` should get for these bytes. It is kept for later launches."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Wait for all earlier work."""
+
+    def clear(self, memory: Memory) -> None:
+        """Zero a new allocation."""
+        self.write(memory, 0, np.zeros(memory.nbytes, np.uint8))
+
+    def adopt(self, foreign: Any) -> Array | None:
+        """See another library's array on this device as one of ours, or give None if it is none."""
+        return None
+
+    def check_stream(self, stream: Any) -> None:
+        """Raise `LaunchError` unless `Executable.dispatch` can use this stream."""
+        raise LaunchError(f"{self.backend} has no streams, but stream is {stream!r}", hint="Leave it out.")
+
+    # The user's part
+
+    def compile(self, kernel: Kernel, *, mode: str = "checked", optimize: bool = True) -> Program:
+        check_request(kernel, mode)
+        return self._programs.get(kernel, mode, bool(optimize))
+
+    def array(self, data: Any) -> Array:
+        if isinstance(data, Array):
+            return data.duplicate() if data.device is self else self.array(data.numpy())
+        try:
+            source = self.recognize(data)
+        except LaunchError as error:
+            raise LaunchError(f"cannot take this {type(data).__name__}: {error}") from error
+        if isinstance(source, Array):
+            if not source.is_c_ordered:
+                raise LaunchError(f"cannot share a {type(data).__name__} that is not C-contiguous")
+            return source
+        source = host_array(data) if source is None else source
+        array = self.new_array(source.shape, storable(source.dtype))
+        array.write(source)
+        return array
+
+    def empty(self, shape: int | Sequence[int], t: Scalar | Vector) -> Array:
+        return self.new_array(*shape_and_dtype(shape, t))
+
+    def zeros(self, shape: int | Sequence[int], t: Scalar | Vector) -> Array:
+        array = self.empty(shape, t)
+        with self.guarded("zero an array"):
+            self.clear(array.memory)
+        return array
+
+    def synchronize(self) -> None:
+        with self.guarded("finish its work"):
+            self.wait()
+
+    # What arrays and programs use
+
+    def recognize(self, data: Any) -> Array | NDArray[Any] | None:
+        """See an array of any library as a device array or a NumPy array, without a copy. None if it is no array."""
+        if isinstance(data, Array):
+            return data
+        if isinstance(data, np.ndarray):
+            return np.asarray(data)
+        place = data.__dlpack_device__() if hasattr(data, "__dlpack_device__") else None
+        if place and place[0] in (dlpack.CPU, dlpack.CUDA_HOST):
+            return dlpack.borrow_from_host(data)
+        with self.guarded("take another library's array"):
+            adopted = self.adopt(data)
+        if adopted is None and (place or hasattr(data, "__cuda_array_interface__") or hasattr(data, "base_data")):
+            raise LaunchError(f"it is on another device than {self.backend} ({self.name})")
+        return adopted
+
+    def new_array(self, shape: Shape, dtype: np.dtype[Any], strides: Shape | None = None) -> Array:
+        nbytes = span(shape, strides or c_strides(shape)) * dtype.itemsize
+        self.check_size(nbytes, "the array")
+        with self.guarded(f"allocate {nbytes} bytes"):
+            memory = self._allocate_within_budget(round_up(max(nbytes, 1), PADDING))
+        return self.array_class(self, memory, shape, dtype, strides=strides)
+
+    def check_size(self, nbytes: int, what: str) -> None:
+        if nbytes > self.limits.max_buffer_bytes:
+            raise UnsupportedError(
+                f"{what} needs {nbytes} bytes, and max_buffer_bytes is {self.limits.max_buffer_bytes} on {self.name}",
+                hint="Split the data into several arrays.",
+            )
+
+    @contextmanager
+    def guarded(self, action: str) -> Iterator[None]:
+        """Turn the driver's errors into `BackendError`."""
+        try:
+            yield
+        except MemoryError as error:
+            raise self.failure(action, error) from error
+        except self.driver_errors as error:
+            raise self.failure(action, error) from error
+
+    def failure(self, action: str, error: BaseException) -> BackendError:
+        return BackendError(f"{self.backend} ({self.name}) failed to {action}: {str(error) or 'out of memory'}")
+
+    def _allocate_within_budget(self, nbytes: int) -> Memory:
+        if self.memory_bytes is None:
+            return self.allocate(nbytes)
+        with self._accounting:
+            # Freeing is not counted as it happens, so the true sum is taken only when it could matter.
+            for collect in (False, True):
+                if self._allocated_at_most + nbytes > self.memory_bytes:
+                    if collect:
+                        gc.collect()
+                    self._allocated_at_most = sum(memory.nbytes for memory in self._allocations)
+            if self._allocated_at_most + nbytes > self.memory_bytes:
+                raise MemoryError(f"out of memory, with {self._allocated_at_most} of {self.memory_bytes} bytes in use")
+            memory = self.allocate(nbytes)
+            self._allocations.add(memory)
+            self._allocated_at_most += nbytes
+            return memory

@@ -1,0 +1,85 @@
+"""Shapes, strides and dtypes as users give them."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cubeir.errors import LaunchError
+from cubeir.types import SCALARS, Scalar, Vector
+
+Shape = tuple[int, ...]
+
+_MAX_RANK = 32
+_MAX_EXTENT = 2**62
+
+
+def counts(given: object, what: str) -> Shape:
+    """Read one non-negative integer, or a sequence of them."""
+    is_sequence = isinstance(given, tuple | list) or (isinstance(given, np.ndarray) and given.ndim == 1)
+    items: Any = given if is_sequence else (given,)
+    try:
+        numbers = tuple(operator.index(item) for item in items)
+    except TypeError:
+        numbers = None
+    if numbers is None or any(isinstance(item, bool) for item in items) or min(numbers, default=0) < 0:
+        raise LaunchError(f"{what} must be an int or a tuple of ints, none negative, not {given!r}")
+    return numbers
+
+
+def shape_and_dtype(shape: object, t: Any) -> tuple[Shape, np.dtype[Any]]:
+    """Read the shape and type of a new array or view. A vector's lanes become the last axis."""
+    extents = counts(shape, "a shape")
+    if len(extents) > _MAX_RANK or max(extents, default=0) > _MAX_EXTENT:
+        raise LaunchError(f"a shape has at most {_MAX_RANK} axes of at most {_MAX_EXTENT} items, not {extents}")
+    if isinstance(t, Vector):
+        return (*extents, t.lanes), np.dtype(t.scalar.dtype)
+    if isinstance(t, Scalar):
+        return extents, np.dtype(t.dtype)
+    if isinstance(t, np.dtype) or (isinstance(t, type) and t in np.sctypeDict.values()):
+        return extents, storable(np.dtype(t))
+    raise LaunchError(f"an array cannot hold {t!r}", hint="Give a scalar or vector type, such as ci.f32.")
+
+
+def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.isnative else dtype.newbyteorder()
+
+
+def storable(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Give `dtype` in the device's byte order, if a kernel can have a buffer of it."""
+    dtype = native(dtype)
+    if not any(dtype == scalar.dtype for scalar in SCALARS.values()):
+        raise LaunchError(
+            f"a device array cannot hold {dtype}", hint="Use bools, or integers or floats of up to 64 bits."
+        )
+    return dtype
+
+
+def c_strides(shape: Shape) -> Shape:
+    """Give the strides of C order, in items."""
+    strides, step = [], 1
+    for extent in reversed(shape):
+        strides.append(step)
+        step *= extent
+    return tuple(reversed(strides))
+
+
+def item_strides(shape: Shape, byte_strides: Sequence[int] | None, dtype: np.dtype[Any]) -> Shape:
+    """Turn another library's strides into ones that a kernel can follow. An axis that never steps gets C order's."""
+    plain = c_strides(shape)
+    if byte_strides is None or 0 in shape:
+        return plain
+    strides = []
+    for extent, stride, usual in zip(shape, byte_strides, plain, strict=True):
+        if extent > 1 and (stride < 0 or stride % dtype.itemsize):
+            raise LaunchError(f"its strides {tuple(byte_strides)} are negative or split an item; make it contiguous")
+        strides.append(stride // dtype.itemsize if extent > 1 else usual)
+    return tuple(strides)
+
+
+def span(shape: Shape, strides: Shape) -> int:
+    """Count the items from an array's first to its last."""
+    if 0 in shape:
+        return 0
+    return 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))

@@ -1,0 +1,142 @@
+"""The protocols that a backend, its devices, their programs and their arrays follow."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+
+import attrs
+
+from .errors import CubeError, IRError
+from .ir import Kernel
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from .types import Scalar, Vector
+
+MODES = ("checked", "unchecked", "validate")
+
+
+def check_request(kernel: object, mode: object) -> None:
+    """Refuse what cannot be emitted or compiled on any backend."""
+    if not isinstance(kernel, Kernel):
+        raise IRError(
+            f"expected a Kernel, got {type(kernel).__name__}",
+            hint="A builder gives its kernel with k.build(), and ci.parse reads one from text.",
+        )
+    if mode not in MODES:
+        raise CubeError(f"unknown mode {mode!r}", hint=f"The modes are {', '.join(MODES)}.")
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """Turns a kernel into source text. That one method is enough, and two more are optional.
+
+    `interface(kernel, *, mode, optimize, features) -> dict` tells a foreign host how to launch the source.
+    `open_device(index) -> Device` runs it, and raises `BackendError` if there is no such device.
+    """
+
+    def emit(self, kernel: Kernel, *, mode: str, optimize: bool, features: Collection[str] | None) -> str:
+        """Give the source. `features` is what the target has, or None for the backend's default."""
+        ...
+
+
+@attrs.frozen
+class Limits:
+    """The most that one kernel may ask of a device."""
+
+    max_cube_units: int
+    max_shared_bytes: int
+    max_buffers: int
+    max_buffer_bytes: int
+
+
+class Device(Protocol):
+    """One processor and its memory. Every method may be called from any thread."""
+
+    name: str
+    backend: str
+    kind: Literal["cpu", "gpu"]
+    identity: str
+    """The same text in every process for the same hardware and driver: a key for tuning records."""
+    compute_units: int
+    """Cores or multiprocessors. An estimate where the driver does not tell."""
+    vector_width: int
+    """The f32 lanes that one unit computes at once."""
+    features: frozenset[str]
+    limits: Limits
+
+    def array(self, data: Any) -> DeviceArray:
+        """Copy `data` to the device. Another library's array that is there already is shared, not copied."""
+        ...
+
+    def zeros(self, shape: int | Sequence[int], t: Scalar | Vector) -> DeviceArray:
+        """Give a zeroed array. A vector type adds a last axis of its lanes."""
+        ...
+
+    def empty(self, shape: int | Sequence[int], t: Scalar | Vector) -> DeviceArray:
+        """Like `zeros`, with any contents."""
+        ...
+
+    def compile(self, kernel: Kernel, *, mode: str = "checked", optimize: bool = True) -> Program:
+        """Give the kernel's program, from the cache if it is there."""
+        ...
+
+    def synchronize(self) -> None:
+        """Wait for all that was launched or copied."""
+        ...
+
+
+class Program(Protocol):
+    """A kernel compiled for one device."""
+
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def plane_dim(self) -> int: ...
+
+    def launch(self, cubes: int | Sequence[int], *args: Any, stream: Any = None) -> None:
+        """Check the arguments, given in order or as one dict, and run. Device arrays do not make it wait."""
+        ...
+
+    def time(self, cubes: int | Sequence[int], *args: Any) -> float:
+        """Launch, wait, and give the seconds spent on the device."""
+        ...
+
+
+class DeviceArray(Protocol):
+    """A C-ordered array in a device's memory."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    @property
+    def device(self) -> Device: ...
+
+    def numpy(self) -> NDArray[Any]:
+        """Wait, and give a copy on the host."""
+        ...
+
+    def write(self, data: Any) -> None:
+        """Replace the contents with host data of the same dtype and size."""
+        ...
+
+    def copy_from(self, source: DeviceArray) -> None:
+        """Replace the contents with those of an array of the same device, dtype and size."""
+        ...
+
+    def view(self, t: Scalar | Vector, shape: int | Sequence[int], byte_offset: int = 0) -> DeviceArray:
+        """Give the same memory as another type or part."""
+        ...

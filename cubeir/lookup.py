@@ -1,0 +1,167 @@
+"""Backends by name: finding them, emitting through them and opening their devices."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Collection
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from .backend import Backend, Device, check_request
+from .errors import BackendError, CubeError
+from .ir import Kernel
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+_PREFERENCE = ("cuda", "opencl", "wgsl", "interpreter")
+
+_backends: dict[str, Backend] = {}
+_devices: dict[tuple[str, int], Device] = {}
+_opening = threading.RLock()
+
+
+def list_backends() -> list[str]:
+    """Give the names of the installed and registered backends, without loading any."""
+    return sorted({*_entry_points(), *_backends})
+
+
+def get_backend(name: str) -> Backend:
+    """Give a backend by its name, in any letter case."""
+    key = _key(name)
+    if key not in _backends:
+        _backends.setdefault(key, _load(key))
+    return _backends[key]
+
+
+def register_backend(name: str, backend: Backend) -> None:
+    """Make `backend` known by `name` in this process, in place of any other of that name."""
+    key = _key(name)
+    if not key or ":" in key:
+        raise BackendError(f"{name!r} cannot name a backend", hint="A name is not empty and has no colon.")
+    _check_backend(key, backend)
+    with _opening:
+        _backends[key] = backend
+        for opened in [opened for opened in _devices if opened[0] == key]:
+            del _devices[opened]
+
+
+def emit(
+    kernel: Kernel,
+    backend: str,
+    *,
+    mode: str = "checked",
+    optimize: bool = True,
+    features: Collection[str] | None = None,
+) -> str:
+    """Give the kernel's source text for a backend. No driver is needed."""
+    check_request(kernel, mode)
+    return get_backend(backend).emit(kernel, mode=mode, optimize=optimize, features=_feature_set(features))
+
+
+def interface(
+    kernel: Kernel,
+    backend: str,
+    *,
+    mode: str = "checked",
+    optimize: bool = True,
+    features: Collection[str] | None = None,
+) -> dict[str, Any]:
+    """Give all that a foreign host needs to launch what `emit` gives for the same arguments, ready for JSON."""
+    check_request(kernel, mode)
+    describe = _optional_method(backend, "interface", "describes no launch interface")
+    description: dict[str, Any] = describe(kernel, mode=mode, optimize=optimize, features=_feature_set(features))
+    return description
+
+
+def open_device(name: str | None = None) -> Device:
+    """Open "opencl", or "opencl:1" for its second device. One name always gives the same object.
+
+    With no name, open the one in CUBEIR_BACKEND, else the best device that works.
+    """
+    if name is None:
+        name = os.environ.get("CUBEIR_BACKEND", "").strip()
+        if not name:
+            return _best_device()
+    backend, colon, number = (part.strip() for part in _key(name).partition(":"))
+    if colon and not (number.isdecimal() and len(number) < 10):
+        raise BackendError(f"{name!r} does not name a device", hint=f"Devices count from 0, as in '{backend}:0'.")
+    index = int(number or 0)
+    open_index = _optional_method(backend, "open_device", "has no devices: it only emits source")
+    with _opening:
+        if (backend, index) not in _devices:
+            _devices[backend, index] = open_index(index)
+        return _devices[backend, index]
+
+
+def _best_device() -> Device:
+    working, reasons = [], []
+    for name in _PREFERENCE:
+        try:
+            device = open_device(name)
+        except BackendError as error:
+            reasons.append(f"{name}: {error}")
+            continue
+        if device.kind == "gpu":
+            return device
+        working.append(device)
+    if not working:
+        raise BackendError("no device works", hint="\n".join(reasons))
+    return working[0]
+
+
+def _key(name: object) -> str:
+    if not isinstance(name, str):
+        raise BackendError(f"a backend's name is a str, not {type(name).__name__}", hint=_known())
+    return name.strip().lower()
+
+
+def _known() -> str:
+    return f"The backends are {', '.join(list_backends())}."
+
+
+@cache
+def _entry_points() -> dict[str, EntryPoint]:
+    from importlib.metadata import entry_points  # slow to import, and building a kernel does not need it
+
+    return {_key(point.name): point for point in entry_points(group="cubeir.backends")}
+
+
+def _load(name: str) -> Backend:
+    point = _entry_points().get(name)
+    if point is None:
+        raise BackendError(f"unknown backend {name!r}", hint=_known())
+    try:
+        backend: Backend = point.load()
+    except (Exception, SystemExit) as error:
+        raise BackendError(
+            f"backend {name!r} failed to load from {point.value}: {type(error).__name__}: {error}",
+            hint="Repair or remove the package that provides it. The other backends are not affected.",
+        ) from error
+    _check_backend(name, backend)
+    return backend
+
+
+def _check_backend(name: str, backend: object) -> None:
+    if isinstance(backend, type) or not callable(getattr(backend, "emit", None)):
+        raise BackendError(
+            f"{backend!r} cannot serve as backend {name!r}",
+            hint="A backend is an instance or module with emit(kernel, *, mode, optimize, features).",
+        )
+
+
+def _optional_method(backend: str, method: str, lack: str) -> Any:
+    found = getattr(get_backend(backend), method, None)
+    if found is None:
+        raise BackendError(f"backend {_key(backend)!r} {lack}", hint=f"It would need the method {method}.")
+    return found
+
+
+def _feature_set(features: Collection[str] | None) -> frozenset[str] | None:
+    if features is None:
+        return None
+    is_collection = isinstance(features, Collection) and not isinstance(features, str)
+    if not is_collection or not all(isinstance(feature, str) for feature in features):
+        raise CubeError(f"features must be a set of strings, not {features!r}", hint="device.features is one.")
+    return frozenset(features)
