@@ -59,7 +59,7 @@ def url(request, source):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     for arguments in (["init"], ["add", "."], ["commit", "--message=Source"]):
         run_command([*git, *arguments], source)
-    return f"git+{source.as_uri()}"
+    return source.as_uri().replace("file://", "git+file://localhost")  # Older pips insist on a host.
 
 
 def test_the_wheel_holds_every_source_file_and_no_other(wheel, source):

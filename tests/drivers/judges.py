@@ -7,6 +7,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from cubeir import BackendError
+from cubeir_backends.cuda.nvrtc import compile_cubin, library
 from tests.drivers.missing import missing
 
 
@@ -32,27 +34,13 @@ def _tint_process():
 
 
 def nvrtc(source, flags=(), arch="compute_80"):
-    """Gives the PTX of CUDA `source`, and fails unless NVRTC accepts it."""
+    """Gives the PTX of CUDA `source` for an `arch` of the form compute_NN, and fails unless NVRTC accepts it."""
     __tracebackhide__ = True
     try:
-        from cuda.bindings import nvrtc as library
-        from cuda.pathfinder import find_nvidia_header_directory
-
-        library.nvrtcVersion()
-    except (ImportError, RuntimeError) as error:
-        missing(f"NVRTC does not load: {error}")
-    options = [f"--gpu-architecture={arch}", f"--include-path={find_nvidia_header_directory('cudart')}", *flags]
-    _, program = library.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
+        library()
+    except BackendError as error:
+        missing(str(error))
     try:
-        (status,) = library.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
-        log = _read(program, library.nvrtcGetProgramLogSize, library.nvrtcGetProgramLog)
-        assert status == library.nvrtcResult.NVRTC_SUCCESS, log
-        return _read(program, library.nvrtcGetPTXSize, library.nvrtcGetPTX)
-    finally:
-        library.nvrtcDestroyProgram(program)
-
-
-def _read(program, get_size, get_text):
-    text = bytearray(get_size(program)[1])
-    get_text(program, text)
-    return text.rstrip(b"\0").decode()
+        return compile_cubin(source, flags, arch).rstrip(b"\0").decode()
+    except BackendError as error:
+        raise AssertionError(str(error)) from None
