@@ -42,13 +42,20 @@ def resolve(location: Location) -> SourceLine | None:
 
 
 def describe(location: Location) -> str:
-    """`file:line`, then the text of that line."""
+    """`file:line`, then the text of that line, with a caret under the column if there is one."""
     place = resolve(location)
     if place is None:
         return "(unknown place)"
     text = linecache.getline(place.file, place.line) if place.text is None else place.text
-    column = "" if place.column is None else f":{place.column}"
-    return f"{place.file}:{place.line}{column}    {text.strip()[:200]}".rstrip()
+    if place.column is None:
+        return f"{place.file}:{place.line}    {text.strip()[:200]}".rstrip()
+    at = place.column - 1
+    before, after = _printable(text[max(at - 100, 0) : at].lstrip()), _printable(text[at : at + 100].rstrip())
+    return f"{place.file}:{place.line}:{place.column}\n    {before}{after}\n    {' ' * len(before)}^"
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)
 
 
 class CubeError(Exception):

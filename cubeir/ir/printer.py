@@ -54,8 +54,7 @@ class _Printer:
         for instruction in block:
             line = instruction.op
             if instruction.options and line != "switch":
-                options = [quoted(option) if isinstance(option, str) else str(option) for option in instruction.options]
-                line += f"[{', '.join(options)}]"
+                line += f"[{', '.join(map(self.option, instruction.options))}]"
             if instruction.args:
                 line += " " + ", ".join([self.spelled.get(arg) or self.spell(arg) for arg in instruction.args])
             if instruction.result:
@@ -79,6 +78,13 @@ class _Printer:
         for otherwise in filter(None, instruction.blocks[1:]):
             self.lines.append(indent + "} else {")
             self.block(otherwise, inner)
+
+    def option(self, option: Any) -> str:
+        if isinstance(option, str):
+            return quoted(option)
+        if isinstance(option, tuple):
+            return f"({', '.join(map(self.option, option))})"
+        return f"{option:d}" if isinstance(option, int) else f"<{self.type(option)}>"
 
     def define(self, var: Var) -> str:
         if var.name is None:

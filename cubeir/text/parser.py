@@ -1,0 +1,99 @@
+"""A whole `.cube` text: its version, its structs and one kernel."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any
+
+from cubeir.ir import Kernel, Param, Var, verify
+from cubeir.ir.printer import FORMAT_VERSION
+from cubeir.ir.verifier import check_header, check_param
+from cubeir.text.body import BodyReader
+from cubeir.text.literals import read_integer
+from cubeir.text.reader import LINE_END, TEXT_END, Reader
+from cubeir.text.source import clean_text
+from cubeir.text.type_syntax import TypeReader
+from cubeir.text.values import Values
+from cubeir.types import Access, u32
+
+_ACCESSES = {access.value: access for access in Access}
+
+
+def parse(text: str | bytes, filename: str | os.PathLike[str] = "<text>") -> Kernel:
+    """The verified kernel that `.cube` text describes. Errors, and later faults, name `filename`."""
+    reader = Reader(clean_text(text, str(filename)), str(filename))
+    types, values = TypeReader(reader), Values(reader)
+    _read_version(reader)
+    while reader.accept("struct"):
+        types.declare_struct()
+        reader.accept(LINE_END)
+    reader.expect("kernel", "or 'struct'")
+    name = reader.name("the kernel's name")
+    params = _read_params(reader, types, values)
+    cube_dim, index_type, fast_math = _read_settings(reader, types)
+    body = BodyReader(reader, types, values, index_type).block(depth=0)
+    reader.accept(LINE_END)
+    if reader.token != TEXT_END:
+        raise reader.unexpected("nothing after the kernel", "A text holds one kernel.")
+    kernel = Kernel(name, params, body, cube_dim, index_type, fast_math)
+    verify(kernel)
+    return kernel
+
+
+def _read_version(reader: Reader) -> None:
+    reader.accept(LINE_END)
+    if reader.token == TEXT_END:
+        raise reader.error("the text is empty", 0, f"A .cube text starts with the line 'cube {FORMAT_VERSION}'.")
+    if not reader.accept("cube"):
+        raise reader.unexpected(f"the format's version, 'cube {FORMAT_VERSION}', on the first line")
+    position, version = reader.position, read_integer(reader)
+    if not 1 <= version <= FORMAT_VERSION:
+        message = f"the text is in version {version} of the format, but this cubeir reads version {FORMAT_VERSION}"
+        raise reader.error(message, position, "Install a newer cubeir." if version > FORMAT_VERSION else None)
+    reader.accept(LINE_END)
+
+
+def _read_params(reader: Reader, types: TypeReader, values: Values) -> tuple[Param, ...]:
+    names: set[str] = set()
+
+    def read_param() -> Param:
+        position = reader.position
+        label, name = values.read_new()
+        reader.expect(":", "and the parameter's type")
+        var = values.visible[label] = Var(types.type(), label[1:] if name is None else name)
+        param = Param(var, _ACCESSES[reader.take()] if reader.token in _ACCESSES else Access.ReadOnly)
+        with reader.blaming(position):
+            check_param(param, names)
+        names.add(param.name)
+        return param
+
+    reader.accept(LINE_END)
+    reader.expect("(", "to open the kernel's parameters")
+    return tuple(reader.items(read_param, ")"))
+
+
+def _read_settings(reader: Reader, types: TypeReader) -> tuple[Any, Any, bool]:
+    """`cube_dim`, `index` and `fast_math`, in any order. Each may be left out."""
+    cube_dim, index_type, fast_math = (1, 1, 1), u32, False
+    unread = ["cube_dim", "index", "fast_math"]
+    reader.accept(LINE_END)
+    while reader.token != "{":
+        if reader.token not in unread:
+            raise reader.unexpected(" or ".join([*unread, "'{'"]))
+        position, setting = reader.position, reader.take()
+        unread.remove(setting)
+        if setting == "fast_math":
+            fast_math = True
+        elif setting == "index":
+            reader.expect("(", "as in index(u32)")
+            index_type = types.type()
+            reader.expect(")", "after the index type")
+        else:
+            reader.expect("(", "as in cube_dim(16, 16)")
+            sizes: Any = reader.items(functools.partial(read_integer, reader), ")")
+            cube_dim = (*sizes, *[1] * (3 - len(sizes))) if sizes else sizes
+        with reader.blaming(position):
+            check_header("", cube_dim, index_type)
+        reader.accept(LINE_END)
+    return cube_dim, index_type, fast_math
