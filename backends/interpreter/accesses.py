@@ -1,0 +1,204 @@
+"""Declarations of lists, and accesses to them with their bounds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cubeir.errors import KernelFault
+from cubeir.ir import Instruction
+from cubeir.passes.guards import FaultSite, describe_subject
+from cubeir.types import ListType, Numeric
+
+from . import transfers
+from .launch import Batch
+from .memory import Memory, Slice, whole
+from .races import Shadow
+from .values import LANE_NUMBERS, Array, first_where, index_value, restrict, zeros
+
+
+def _declare(batch: Batch, instruction: Instruction, _: Array) -> Slice:
+    var = instruction.result
+    assert var is not None
+    rows = np.arange(batch.size)
+    if instruction.op == "array":
+        return whole(Memory.with_rows(var, batch.size), rows)
+    memory = Memory.with_rows(var, batch.cubes)
+    if batch.launch.validates:
+        memory.shadow = Shadow(memory.data.size, var.type.item.scalar.size, batch.launch.cube_size)
+    return whole(memory, rows // batch.launch.cube_size if batch.cubes > 1 else None)
+
+
+def _in_range(
+    batch: Batch, instruction: Instruction, mask: Array | None, subject: Any, index: Array, length: Array
+) -> Array | None:
+    """The part of a mask whose index is below the length. The rest may be a fault."""
+    if mask is None:
+        return None
+    inside = index.astype(np.uint64) < length
+    passed = restrict(mask, inside)
+    is_unchecked = batch.launch.mode == "unchecked" or "unchecked" in instruction.options
+    if passed is mask or not (is_unchecked or batch.launch.validates) or not (failed := mask & ~inside).any():
+        return passed
+    unit, *numbers = batch.culprit(failed, index, length)
+    message = FaultSite(describe_subject(subject), False, False, None).at(*numbers).message
+    if is_unchecked:
+        raise KernelFault(message, instruction.location, f"The access is unchecked, and {unit} made it.")
+    batch.launch.first_fault = KernelFault(message, instruction.location, f"It was {unit} that made this access.")
+    return passed
+
+
+def _report_widening(batch: Batch, instruction: Instruction, subject: Any, failed: Array, excess: Array) -> None:
+    if batch.launch.validates and failed.any():
+        site = FaultSite(describe_subject(subject), False, True, instruction.location)
+        batch.launch.first_fault = site.at(first_where(failed, excess)[0], 1)
+
+
+def _view(batch: Batch, instruction: Instruction, active: Array, part: Slice) -> Slice:
+    assert instruction.result is not None
+    old, new = _item_type(instruction).size, instruction.result.type.item.size
+    if new <= old:
+        return Slice(part.memory, part.row, part.offset * (old // new), part.length * (old // new))
+    offset, excess = np.divmod(part.offset, new // old)
+    _report_widening(batch, instruction, part.memory.var, active & (excess != 0) & (part.length != 0), excess)
+    return Slice(part.memory, part.row, offset, np.where(excess == 0, part.length // (new // old), 0))
+
+
+def _item_type(instruction: Instruction) -> Any:
+    target: Any = instruction.args[0].type
+    return target.item
+
+
+def _lanes_from(first: Array, t: Numeric) -> Array:
+    return first if t.lanes == 1 else first + LANE_NUMBERS[t.lanes]
+
+
+def _locate(batch: Batch, instruction: Instruction, active: Array, part: Slice, *rest: Array) -> tuple[Any, ...]:
+    """An access to an item of a slice or tensor as `transfers` takes it: type, places, mask, further operands."""
+    target, t, memory = instruction.args[0].type, _item_type(instruction), part.memory
+    if not isinstance(target, ListType) or target.rank is None:
+        mask = _in_range(batch, instruction, active, memory.var, rest[0], part.length)
+        item = part.offset + rest[0].astype(np.uint64)
+        return t, item if t.lanes == 1 else _lanes_from(item * t.lanes, t), mask, *rest[1:]
+    place, mask = index_value(0), active
+    for index, extent, stride in zip(rest, memory.shape, memory.stride, strict=False):
+        mask = _in_range(batch, instruction, mask, memory.var, index, extent)
+        place = place + index.astype(np.uint64) * stride
+    return t, place, mask, *rest[target.rank :]
+
+
+def _locate_lanes(
+    batch: Batch, instruction: Instruction, active: Array, part: Slice, index: Array, wanted: Array
+) -> tuple[Any, ...]:
+    t: Any = instruction.args[-1].type
+    first = index.astype(np.uint64)
+    each = _lanes_from(first, t)
+    # A negative index can have lanes in range, but the largest must not wrap around into it.
+    each = each.view(np.int64) if index.dtype.kind == "i" else np.where(each < first, first, each)
+    mask = _in_range(batch, instruction, restrict(active, wanted), part.memory.var, each, part.length)
+    return t, part.offset + each.view(np.uint64), mask
+
+
+def _locate_raw(
+    batch: Batch, instruction: Instruction, active: Array, part: Slice, position: Array, ok: Array, *rest: Array
+) -> tuple[Any, ...]:
+    """As `_locate`, for the accesses of a split kernel. Their `ok` is all the check that there is."""
+    t: Any = (instruction.result or instruction.args[-1]).type
+    step = t.scalar.size if "unaligned" in instruction.options else t.size
+    mask, positions = restrict(active, ok), max(0, (part.memory.size - t.size) // step + 1)
+    if mask is not None and restrict(mask, position < positions) is not mask:
+        unit, index = batch.culprit(mask & (position >= positions), position)
+        message = FaultSite(part.memory.label, False, False, None).at(index, part.memory.size // step).message
+        raise KernelFault(message, instruction.location, f"The access is unchecked, and {unit} made it.")
+    return t, _lanes_from(position.astype(np.uint64) * (step // t.scalar.size), t), mask, *rest
+
+
+def _reading(locate: Callable[..., tuple[Any, ...]]) -> Callable[..., Array]:
+    def access(batch: Batch, instruction: Instruction, active: Array, part: Slice, *rest: Array) -> Array:
+        return transfers.read(batch, instruction, active, part, *locate(batch, instruction, active, part, *rest))
+
+    return access
+
+
+def _writing(locate: Callable[..., tuple[Any, ...]], transfer: Callable[..., Any]) -> Callable[..., Any]:
+    def access(batch: Batch, instruction: Instruction, active: Array, part: Slice, *rest: Array) -> Any:
+        return transfer(batch, instruction, part, *locate(batch, instruction, active, part, *rest))
+
+    return access
+
+
+_load = _reading(_locate)
+
+
+def _load_lanes(
+    batch: Batch, instruction: Instruction, active: Array, part: Slice, index: Array, wanted: Array, other: Array
+) -> Array:
+    located = _locate_lanes(batch, instruction, active, part, index, wanted)
+    return np.where(wanted, transfers.read(batch, instruction, active, part, *located), other)
+
+
+def _store_lanes(
+    batch: Batch, instruction: Instruction, active: Array, part: Slice, index: Array, wanted: Array, x: Array
+) -> None:
+    t, places, mask = _locate_lanes(batch, instruction, active, part, index, wanted)
+    transfers.write(batch, instruction, part, t, places, mask, x)
+
+
+def _sync_cube(batch: Batch, _: Instruction, active: Array) -> None:
+    batch.epoch = batch.epoch + active
+
+
+def _load_uniform(batch: Batch, instruction: Instruction, active: Array, part: Slice, index: Array) -> Array:
+    _sync_cube(batch, instruction, active)
+    found = _load(batch, instruction, active, part, index)
+    _sync_cube(batch, instruction, active)
+    return found
+
+
+def _check(
+    batch: Batch, instruction: Instruction, active: Array, subject: Any, index: Array, length: Array, wanted: Array
+) -> Any:
+    named = subject.memory.var if isinstance(subject, Slice) else instruction.args[0]
+    inside = index.astype(np.uint64) < length
+    if "widening" in instruction.options:
+        _report_widening(batch, instruction, named, active & wanted & ~inside, index)
+    elif batch.launch.mode != "checked":
+        _in_range(batch, instruction, restrict(active, wanted), named, index, length)
+    return wanted & inside
+
+
+def _is_lane(batch: Batch, instruction: Instruction, active: Array, lane: Array) -> Any:
+    t: Any = instruction.args[0].type
+    _in_range(batch, instruction, active, instruction.args[0], lane, index_value(t.lanes))
+    return lane.astype(np.uint64) == _lanes_from(index_value(0), t)
+
+
+def _lane_at(batch: Batch, instruction: Instruction, active: Array, v: Array, lane: Array) -> Any:
+    t: Any = instruction.args[0].type
+    only = np.where(_is_lane(batch, instruction, active, lane), v, zeros(t))
+    return only if t.lanes == 1 else np.bitwise_or.reduce(only.view(f"u{v.itemsize}")).view(v.dtype)
+
+
+def _with_lane_at(batch: Batch, instruction: Instruction, active: Array, v: Array, lane: Array, x: Array) -> Array:
+    return np.where(_is_lane(batch, instruction, active, lane), x, v)
+
+
+# Each takes the batch, the instruction, the mask of active units and the operands.
+HANDLERS: dict[str, Callable[..., Any]] = {
+    "array": _declare,
+    "shared": _declare,
+    "view": _view,
+    "load": _load,
+    "store": _writing(_locate, transfers.write),
+    "atomic": _writing(_locate, transfers.modify),
+    "load_lanes": _load_lanes,
+    "store_lanes": _store_lanes,
+    "load_uniform": _load_uniform,
+    "read": _reading(_locate_raw),
+    "write": _writing(_locate_raw, transfers.write),
+    "modify": _writing(_locate_raw, transfers.modify),
+    "check": _check,
+    "lane_at": _lane_at,
+    "with_lane_at": _with_lane_at,
+    "sync_cube": _sync_cube,
+}

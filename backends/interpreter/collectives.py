@@ -1,0 +1,89 @@
+"""Operations that look across the units of a plane or a cube."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cubeir.errors import KernelFault
+from cubeir.ir import Instruction
+
+from .launch import PLANE_DIM, Batch
+from .pure import fold_halves, lanewise
+from .values import Array, spread
+
+_REDUCTIONS = {
+    "plane_sum": "add",
+    "plane_prod": "mul",
+    "plane_min": "min",
+    "plane_max": "max",
+    "plane_any": "or_",
+    "plane_all": "and_",
+}
+
+# From a unit's own lane and the operand, to the lane that it reads.
+_SHUFFLES: dict[str, Callable[[Array, Array], Any]] = {
+    "plane_broadcast": lambda _, lane: lane,
+    "plane_shuffle": lambda _, lane: lane,
+    "plane_shuffle_xor": np.bitwise_xor,
+    "plane_shuffle_up": np.subtract,
+    "plane_shuffle_down": np.add,
+}
+
+
+def _grouped(batch: Batch, v: Array, size: int = PLANE_DIM) -> Array:
+    return spread(v, batch.size).reshape(*v.shape[:-1], -1, size)
+
+
+def _reduce(batch: Batch, instruction: Instruction, _: Array, v: Array) -> Any:
+    combine = lanewise(_REDUCTIONS[instruction.op], instruction.args[0].type)
+    return fold_halves(combine, np.moveaxis(_grouped(batch, v), -1, 0)).repeat(PLANE_DIM, -1)
+
+
+def _scan(batch: Batch, instruction: Instruction, _: Array, v: Array) -> Array:
+    sums = np.add.accumulate(_grouped(batch, v), axis=-1, dtype=v.dtype)
+    if instruction.op == "plane_exclusive_sum":
+        sums = np.concatenate([np.zeros_like(sums[..., :1]), sums[..., :-1]], axis=-1)
+    return sums.reshape(*v.shape[:-1], -1)
+
+
+def _ballot(batch: Batch, _: Instruction, __: Array, v: Array) -> Array:
+    words = np.zeros((4, batch.size), np.uint32)
+    words[0] = np.packbits(spread(v, batch.size), bitorder="little").view("<u4").repeat(PLANE_DIM)
+    return words
+
+
+def _shuffle(batch: Batch, instruction: Instruction, active: Array, v: Array, operand: Array) -> Array:
+    if instruction.op == "plane_broadcast" and batch.launch.validates:
+        batch.launch.first_fault = _disagreement(batch, instruction, active, operand, PLANE_DIM, "lane")
+    unit = np.arange(batch.size)
+    own = unit % PLANE_DIM
+    lane = _SHUFFLES[instruction.op](own, operand.astype(np.int64))
+    return spread(v, batch.size)[..., np.where((lane >= 0) & (lane < PLANE_DIM), unit - own + lane, unit)]
+
+
+def _uniform(batch: Batch, instruction: Instruction, active: Array, x: Array) -> Array:
+    if batch.launch.validates:
+        batch.launch.first_fault = _disagreement(batch, instruction, active, x, batch.launch.cube_size, "value")
+    return x
+
+
+def _disagreement(
+    batch: Batch, instruction: Instruction, active: Array, x: Array, group: int, what: str
+) -> KernelFault | None:
+    bits = _grouped(batch, x.view(f"u{x.itemsize}"), group)
+    differs = active & (bits != bits[..., :1]).reshape(-1, batch.size)
+    if not differs.any():
+        return None
+    message = f"{instruction.op} needs one {what} for {group} units, but {batch.culprit(differs)[0]} has another"
+    return KernelFault(message, instruction.location)
+
+
+HANDLERS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(_REDUCTIONS, _reduce),
+    **dict.fromkeys(_SHUFFLES, _shuffle),
+    "plane_inclusive_sum": _scan,
+    "plane_exclusive_sum": _scan,
+    "plane_ballot": _ballot,
+    "uniform": _uniform,
+}

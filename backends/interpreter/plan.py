@@ -1,0 +1,116 @@
+"""A kernel made ready to run: a function for each instruction, and a slot for each value."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cubeir.errors import KernelFault
+from cubeir.ir import OPERATIONS, Block, Const, Instruction, Kernel, Operand, Var
+from cubeir.ir.rules import index
+from cubeir.types import ListType, LocalType, Struct
+
+from . import accesses, collectives, control, integers, loops, pure
+from .control import BINARY, CONTROL, EFFECT, PURE, Body, Nest
+from .launch import Batch
+from .memory import Memory, whole
+from .values import Array, from_lanes, restrict
+
+# In steps of the budget, where any other instruction is one. It is about how much longer they take.
+_EFFECT_COST = 10
+_NO_RESULT = 0
+
+
+def _topology(batch: Batch, instruction: Instruction, _: Array) -> Array:
+    return batch.position(instruction.op).astype(batch.launch.kernel.index_type.dtype)
+
+
+def _promised_exact(batch: Batch, instruction: Instruction, active: Array, *args: Array) -> Any:
+    op = instruction.op
+    if (broken := restrict(active, integers.NEEDS_GUARD[op](*args))) is not None:
+        unit, *operands = batch.culprit(broken, *args)
+        message = f"{op} is marked exact, but needs its guard for {unit}, whose operands are {operands}"
+        raise KernelFault(message, instruction.location, "The pass that marked it is wrong.")
+    return integers.LANEWISE[op](*args)
+
+
+_CONTROL = control.HANDLERS | loops.HANDLERS
+_EFFECTS = accesses.HANDLERS | collectives.HANDLERS
+_EFFECTS |= {name: _topology for name, row in OPERATIONS.items() if row.rule is index}
+IMPLEMENTED = frozenset({*_CONTROL, *_EFFECTS, *pure.MAKERS, "table"})
+
+
+class Plan:
+    """Values that are never alive together share a slot, so memory does not grow with a kernel's length."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.slots: dict[Operand, int] = {}
+        self.first_values: list[Any] = [None]
+        self._slot_bytes = [0]
+        self._free: list[int] = []
+        for param in kernel.params:
+            self._slot(param.var, may_share=False)
+        self.body = self._body(kernel.body)
+
+    @property
+    def bytes_a_unit(self) -> int:
+        return sum(self._slot_bytes)
+
+    def _body(self, block: Block) -> Body:
+        """Goes backwards, so that a value's slot is taken at its last use and freed where it is defined."""
+        steps: list[Any] = []
+        made_here = {instruction.result for instruction in block if instruction.op != "table"}
+        for instruction in reversed(block):
+            result = instruction.result
+            if result and instruction.op == "table":
+                self.first_values[self._slot(result, may_share=False)] = _table(result, instruction.args)
+                continue
+            bodies = [self._body(nested) for nested in instruction.blocks]
+            slot = self.slots.get(result, _NO_RESULT) if result else _NO_RESULT
+            if slot != _NO_RESULT:
+                self._free.append(slot)
+            # A value from outside a block may be wanted again in the next iteration, whatever else the block makes.
+            args = [self._slot(arg, may_share=arg in made_here) for arg in instruction.args]
+            call, function = _function(instruction)
+            node = Nest(instruction, bodies, self.slots) if call == CONTROL else instruction
+            steps.append((call, function, args, slot, node))
+        steps.reverse()
+        return Body(steps, 2 + sum(_EFFECT_COST if step[0] == EFFECT else 1 for step in steps))
+
+    def _slot(self, operand: Operand, may_share: bool) -> int:
+        slot = self.slots.get(operand)
+        if slot is None:
+            slot = self.slots[operand] = self._free.pop() if may_share and self._free else len(self.first_values)
+            if slot == len(self.first_values):
+                self.first_values.append(from_lanes(operand.type, operand.lanes) if type(operand) is Const else None)
+                self._slot_bytes.append(0)
+            if type(operand) is Var:
+                self._slot_bytes[slot] = max(self._slot_bytes[slot], _bytes_of(operand.type))
+        return slot
+
+
+def _function(instruction: Instruction) -> tuple[int, Callable[..., Any]]:
+    op = instruction.op
+    if op in _CONTROL:
+        return CONTROL, _CONTROL[op]
+    if op in _EFFECTS:
+        return EFFECT, _EFFECTS[op]
+    if op in integers.NEEDS_GUARD and instruction.options and instruction.args[0].type.scalar.is_integer:
+        return EFFECT, _promised_exact
+    return BINARY if len(instruction.args) == 2 else PURE, pure.MAKERS[op](instruction)
+
+
+def _table(var: Var, items: tuple[Any, ...]) -> Any:
+    data = np.array([item.value for item in items], var.type.item.dtype)
+    return whole(Memory(var, data.ravel().view(np.uint8), len(items)))
+
+
+def _bytes_of(t: Any) -> int:
+    """What a value takes for each unit."""
+    if isinstance(t, Struct):
+        return sum(_bytes_of(field) for _, field in t.fields)
+    if isinstance(t, LocalType):
+        return _bytes_of(t.item)
+    if isinstance(t, ListType) and t.space == "private":
+        return (t.length or 0) * t.item.size
+    return getattr(t, "size", 16)

@@ -1,0 +1,128 @@
+"""Operations whose result follows from their operands alone."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from cubeir.ir import Instruction
+from cubeir.types import Numeric, SliceType
+
+from . import floats, integers
+from .memory import Slice, whole
+from .values import LANE_NUMBERS, Array, index_value, select
+
+Function = Callable[..., Any]
+
+
+def lanewise(op: str, t: Numeric) -> Function:
+    return (floats if t.scalar.is_float else integers).LANEWISE[op]
+
+
+def fold_halves(combine: Function, items: Array) -> Any:
+    """Combine the upper half of the first axis with the lower, until one entry is left."""
+    while half := len(items) // 2:
+        items = combine(items[:half], items[half:])
+    return items[0]
+
+
+def _result_type(instruction: Instruction) -> Any:
+    return instruction.result and instruction.result.type
+
+
+def _lanewise(instruction: Instruction) -> Function:
+    return lanewise(instruction.op, instruction.args[0].type)
+
+
+def _across_lanes(combine: Function, v: Array) -> Any:
+    return v if v.ndim == 1 else fold_halves(combine, v)
+
+
+def _bitcast(t: Numeric, x: Array) -> Array:
+    by_unit = np.ascontiguousarray(x.T).reshape(x.shape[-1], -1).view(t.dtype)
+    return by_unit[:, 0] if t.lanes == 1 else by_unit.T
+
+
+def _vector(*lanes: Array) -> Array:
+    vector = np.empty((len(lanes), max(map(len, lanes))), lanes[0].dtype)
+    for number, lane in enumerate(lanes):
+        vector[number] = lane
+    return vector
+
+
+def _splat(lanes: int, x: Array) -> Array:
+    return x[None].repeat(lanes, 0)
+
+
+def _with_lane(lane: int, v: Array, x: Array) -> Array:
+    return np.where(LANE_NUMBERS[len(v)] == lane, x, v)
+
+
+def _field_number(instruction: Instruction) -> int:
+    struct: Any = instruction.args[0].type
+    return list(dict(struct.fields)).index(instruction.options[0])
+
+
+def _field(instruction: Instruction) -> Function:
+    if not isinstance(instruction.args[0].type, SliceType):
+        return itemgetter(_field_number(instruction))
+    name, t = instruction.options[0], _result_type(instruction)
+    if name == "list":
+        return lambda part: whole(part.memory, part.row)
+    return lambda part: getattr(part, name).astype(t.dtype)
+
+
+def _with_field(number: int, struct: tuple[Any, ...], x: Any) -> tuple[Any, ...]:
+    return (*struct[:number], x, *struct[number + 1 :])
+
+
+def _extent(instruction: Instruction) -> Function:
+    """A list's length, or a tensor's shape or stride along an axis."""
+    dtype = _result_type(instruction).dtype
+    if instruction.op == "length":
+        return lambda part: part.length.astype(dtype)
+    return lambda tensor: getattr(tensor.memory, instruction.op)[instruction.options[0]].astype(dtype)
+
+
+def _subslice(part: Slice, start: Array, end: Array) -> Slice:
+    first, last = np.minimum(start, part.length), np.minimum(end, part.length)
+    return Slice(part.memory, part.row, part.offset + first, last - np.minimum(first, last))
+
+
+def _fits(count: Array, index: Array, length: Array) -> Any:
+    return (index >= 0) & (length >= count) & (index.astype(np.uint64) <= length - count)
+
+
+def _always(function: Function) -> Callable[[Instruction], Function]:
+    return lambda _: function
+
+
+def _with_result_type(function: Function) -> Callable[[Instruction], Function]:
+    return lambda instruction: partial(function, _result_type(instruction))
+
+
+# From an instruction to the function that gives its result.
+MAKERS: dict[str, Callable[[Instruction], Function]] = {
+    **dict.fromkeys(integers.LANEWISE | floats.LANEWISE, _lanewise),
+    **dict.fromkeys(("length", "shape", "stride"), _extent),
+    **dict.fromkeys(("local", "get", "slice"), _always(lambda x: x)),
+    "select": _always(select),
+    "dot": _always(lambda a, b: _across_lanes(np.add, a * b)),
+    "vector_sum": _always(partial(_across_lanes, np.add)),
+    "any": _always(partial(_across_lanes, np.logical_or)),
+    "all": _always(partial(_across_lanes, np.logical_and)),
+    "cast": lambda instruction: partial(floats.cast, _result_type(instruction).scalar),
+    "bitcast": _with_result_type(_bitcast),
+    "vector": _always(_vector),
+    "splat": lambda instruction: partial(_splat, _result_type(instruction).lanes),
+    "lane": lambda instruction: itemgetter(instruction.options[0]),
+    "with_lane": lambda instruction: partial(_with_lane, instruction.options[0]),
+    "construct": _always(lambda *fields: fields),
+    "field": _field,
+    "with_field": lambda instruction: partial(_with_field, _field_number(instruction)),
+    "subslice": _always(_subslice),
+    "fits": lambda instruction: partial(_fits, index_value(instruction.options[0])),
+    "free": _always(lambda _: None),
+}

@@ -1,0 +1,113 @@
+"""Moving scalars to and from places that are known to be in range, under the eyes of the race detector.
+
+`places` counts scalars from the list's start, and has the shape of the value moved. `mask` says which to touch.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from cubeir.errors import KernelFault, describe
+from cubeir.ir import Instruction
+from cubeir.types import Numeric, Scalar
+
+from . import atomics
+from .launch import Batch
+from .memory import Memory, Slice
+from .races import Kind, Touches
+from .values import EVERY_UNIT, Array, spread, zeros
+
+
+def read(
+    batch: Batch, instruction: Instruction, active: Array, part: Slice, t: Numeric, places: Array, mask: Array | None
+) -> Array:
+    if mask is None:
+        return zeros(t)
+    places = _in_rows(part, t.scalar, places)
+    if part.memory.shadow and batch.launch.validates:
+        _watch(batch, instruction, part.memory, t.scalar, places, mask, Kind.READ)
+    found: Array = part.memory.as_scalars(t.scalar).take(places, mode="clip")
+    if t.scalar.is_bool:
+        found = found != 0
+    return found if mask is active else np.where(mask, found, zeros(t))
+
+
+def write(
+    batch: Batch, instruction: Instruction, part: Slice, t: Numeric, places: Array, mask: Array | None, x: Array
+) -> None:
+    if mask is None:
+        return
+    places = _in_rows(part, t.scalar, places)
+    if part.memory.shadow and batch.launch.validates:
+        _watch(batch, instruction, part.memory, t.scalar, places, mask, Kind.WRITE)
+    if mask is not EVERY_UNIT or places.shape != x.shape:
+        places, x = _chosen(batch, mask, places, x)
+    part.memory.as_scalars(t.scalar)[places] = x
+
+
+def modify(
+    batch: Batch, instruction: Instruction, part: Slice, t: Scalar, places: Array, mask: Array | None, *operands: Array
+) -> Array:
+    if mask is None:
+        return zeros(t)
+    kind, places = instruction.options[0], _in_rows(part, t, places)
+    if part.memory.shadow and batch.launch.validates:
+        _watch(batch, instruction, part.memory, t, places, mask, Kind.ATOMIC_WRITE if operands else Kind.ATOMIC_READ)
+    places, *values = _chosen(batch, mask, places, *operands)
+    found = np.zeros(batch.size, t.dtype)
+    found[spread(mask, batch.size)] = atomics.apply(kind, part.memory.as_scalars(t), places, values)
+    return found
+
+
+def _in_rows(part: Slice, t: Scalar, places: Array) -> Array:
+    signed: Array = places.view(np.int64)
+    return signed if part.row is None else signed + part.row * (part.memory.row_bytes // t.size)
+
+
+def _chosen(batch: Batch, mask: Array, places: Array, *others: Array) -> list[Array]:
+    """Flat arrays with an entry for each scalar that each unit of the mask touches."""
+    shape = (*places.shape[:-1], batch.size)
+    arrays = [_filled(shape, each) for each in (places, *others)]
+    if mask is EVERY_UNIT:
+        return [each.ravel() for each in arrays]
+    mask = _filled(shape, mask)
+    return [each[mask] for each in arrays]
+
+
+def _filled(shape: tuple[int, ...], array: Array) -> Array:
+    # Several times quicker than broadcast_to on the small arrays that are the usual case.
+    if array.shape == shape:
+        return array
+    filled = np.empty(shape, array.dtype)
+    filled[...] = array
+    return filled
+
+
+def _watch(
+    batch: Batch, instruction: Instruction, memory: Memory, t: Scalar, places: Array, mask: Array, kind: Kind
+) -> None:
+    launch, touches = batch.launch, Touches(*_chosen(batch, mask, places, batch.units, batch.epoch))
+    only_writes = kind is Kind.WRITE or instruction.options[:1] == ("store",)
+    if memory.row_bytes and not only_writes and (unwritten := memory.shadow.first_unwritten(touches, t.size)):
+        byte, unit = unwritten
+        launch.first_fault = KernelFault(
+            f"{launch.describe_unit(unit)} reads {_item_at(memory, byte)}, which was never written",
+            instruction.location,
+            "Shared memory starts out with any contents. Write it, then call k.sync_cube(), before it is read.",
+        )
+    elif race := memory.shadow.add(kind, touches, t.size, launch.sites.setdefault(instruction, len(launch.sites))):
+        other: Any = list(launch.sites)[race.other_site]
+        in_one_cube = race.unit // launch.cube_size == race.other_unit // launch.cube_size
+        remedy = "Put k.sync_cube() between them" if in_one_cube else "Nothing orders two cubes: use two launches"
+        launch.first_fault = KernelFault(
+            f"data race: {launch.describe_unit(race.unit)} {kind.value} {_item_at(memory, race.byte)}",
+            instruction.location,
+            f"and {launch.describe_unit(race.other_unit)} {race.other_kind.value} it:\n"
+            f"  {describe(other.location)}\n"
+            f"{remedy}, give each unit items of its own, or make both accesses atomic.",
+        )
+
+
+def _item_at(memory: Memory, byte: int) -> str:
+    within = byte % memory.row_bytes if memory.row_bytes else byte
+    return f"index {within // memory.var.type.item.size} of {memory.label}"
