@@ -39,7 +39,7 @@ except ci.BackendError as error:
 def source(tmp_path_factory):
     """A copy of the package's source, so that building leaves nothing in the checkout."""
     folder = tmp_path_factory.mktemp("source")
-    for name in ("cubeir", "backends"):
+    for name in ("cubeir", "backends", "pytest_cubeir"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)

@@ -95,6 +95,12 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Kernel {self.name!r}: {len(self.params)} parameters, {len(self._instructions)} instructions>"
 
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        from cubeir.ir.highlight import as_html
+
+        return as_html(str(self))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, attrs.astuple(self, recurse=False)
 

@@ -17,7 +17,7 @@ from cubeir.types.numbers import Number, fit
 # Lengths are bounded, far above what any type needs, because converting digits takes quadratic time.
 _INTEGER = re.compile(r"[-+]?(?:[0-9]{1,400}|0[xX][0-9a-fA-F]{1,400})")
 _FLOAT = re.compile(r"[-+]?(?:(?:[0-9]{1,400}(?:\.[0-9]{0,2000})?|\.[0-9]{1,2000})(?:[eE][-+]?[0-9]{1,9})?|inf|nan)")
-TRUTHS = {"true": True, "false": False}
+_TRUTHS = {"true": True, "false": False}
 
 
 class Literal(NamedTuple):
@@ -39,13 +39,27 @@ def read_integer(reader: Reader) -> int:
 
 def read_literal(reader: Reader) -> Literal:
     def word() -> str:
-        if not (reader.token in TRUTHS or _FLOAT.fullmatch(reader.token) or is_integer(reader.token)):
+        if not _is_number(reader.token):
             hint = f"A value's name starts with %, as in %{reader.token[:60]}." if reader.token.isidentifier() else None
             raise reader.unexpected("a value or a number", hint)
         return reader.take()
 
     position = reader.position
     return Literal(tuple(reader.items(word, "]")) if reader.accept("[") else (word(),), position)
+
+
+def number_of(word: str, t: Scalar) -> Number:
+    """The number that `t` holds for this spelling. A ValueError says why there is none."""
+    if word in _TRUTHS and t.is_bool:
+        return _TRUTHS[word]
+    if is_integer(word):
+        return fit(t, _integer(word) or (-0.0 if t.is_float and word.startswith("-") else 0))
+    if not _FLOAT.fullmatch(word):
+        raise ValueError(f"{shown(word)} is not a number of {t}")
+    number = float(word)
+    if math.isinf(number) and not word.endswith("inf"):
+        raise ValueError(f"{shown(word)} does not fit {t}, whose largest value is {t.max_value}")
+    return fit(t, number)
 
 
 def constant(reader: Reader, literal: Literal, t: Any) -> Const:
@@ -55,7 +69,7 @@ def constant(reader: Reader, literal: Literal, t: Any) -> Const:
     if len(literal.words) not in (1, t.lanes):
         raise reader.error(f"{t} has {t.lanes} lane(s), not {len(literal.words)}", literal.position)
     try:
-        lanes = tuple([fit(t.scalar, _number(word, t.scalar)) for word in literal.words])
+        lanes = tuple([number_of(word, t.scalar) for word in literal.words])
     except ValueError as misfit:
         raise reader.error(str(misfit), literal.position) from None
     return Const(t, lanes[0] if t.lanes == 1 else lanes * (t.lanes // len(lanes)))
@@ -96,14 +110,5 @@ def _integer(word: str) -> int:
     return int(word, 16 if "x" in word.lower() else 10)
 
 
-def _number(word: str, t: Scalar) -> Number:
-    if word in TRUTHS:
-        if not t.is_bool:
-            raise ValueError(f"{word} is a bool, not a number of {t}")
-        return TRUTHS[word]
-    if is_integer(word):
-        return _integer(word) or (-0.0 if t.is_float and word.startswith("-") else 0)
-    number = float(word)
-    if math.isinf(number) and not word.endswith("inf"):
-        raise ValueError(f"{shown(word)} does not fit {t}, whose largest value is {t.max_value}")
-    return number
+def _is_number(word: str) -> bool:
+    return word in _TRUTHS or bool(_FLOAT.fullmatch(word)) or is_integer(word)
