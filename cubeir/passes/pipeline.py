@@ -6,10 +6,23 @@ from collections.abc import Callable, Iterable
 
 from cubeir.ir import Kernel
 from cubeir.passes.aggregates import split_aggregates
+from cubeir.passes.dead_code import remove_dead_code
+from cubeir.passes.folding import Folding
+from cubeir.passes.identities import Identities
+from cubeir.passes.lanes import Lanes
+from cubeir.passes.numbering import Numbering
+from cubeir.passes.sweep import Sweep
 
 Pass = Callable[[Kernel], Kernel]
 
-DEFAULT: tuple[Pass, ...] = (split_aggregates,)
+
+def tidy_values(kernel: Kernel) -> Kernel:
+    """Folding, identities and value numbering in one walk."""
+    return Sweep(kernel, [Folding, Identities, Lanes, Numbering]).run()
+
+
+TIDY: tuple[Pass, ...] = (tidy_values, remove_dead_code)
+DEFAULT: tuple[Pass, ...] = (split_aggregates, *TIDY)
 
 
 def optimize(kernel: Kernel, passes: Iterable[Pass] | None = None) -> Kernel:
