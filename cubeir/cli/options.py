@@ -123,6 +123,11 @@ def _run_options(parser: argparse.ArgumentParser) -> None:
 
 def _conformance_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-b", "--backend", required=True, metavar="NAME", help=_DEVICE_HELP)
+    parser.add_argument(
+        "--only", action="append", metavar="PATTERN", help="run the cases whose names hold this text or match this glob"
+    )
+    parser.add_argument("--quick", action="store_true", help="run a smaller sample")
+    parser.add_argument("-v", "--verbose", action="store_true", help="also name the cases that pass")
 
 
 def _compile_options(parser: argparse.ArgumentParser) -> None:

@@ -36,6 +36,12 @@ def write_kernel(kernel: Kernel) -> None:
     write(as_ansi(str(kernel)) if _wants_colour(sys.stdout) else str(kernel))
 
 
+def show_progress(text: str) -> None:
+    """One line on a terminal, which the next call replaces."""
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        print(f"\r\x1b[K{text[:78]}", end="", file=sys.stderr, flush=True)
+
+
 def report(error: CubeError) -> None:
     # An error with no better place names its caller, which here is only the script that starts the command.
     if error.location and error.location.text is None and error.location.file in (sys.argv[0], "<frozen runpy>"):

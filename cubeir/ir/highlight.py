@@ -10,7 +10,12 @@ from cubeir.ir.operations import OPERATIONS, Effect
 from cubeir.types import SCALARS
 
 # An ANSI code, and a colour that reads on light and dark pages, for each group of the pattern.
-_COLOURS = {"name": ("36", "#2e86c1"), "keyword": ("35", "#a569bd"), "type": ("32", "#28a060"), "number": ("33", "#ca6f1e")}
+_COLOURS = {
+    "name": ("36", "#2e86c1"),
+    "keyword": ("35", "#a569bd"),
+    "type": ("32", "#28a060"),
+    "number": ("33", "#ca6f1e"),
+}
 _KEYWORDS = ["cube", "struct", "kernel", "else", "case", "default"]
 _KEYWORDS += [name for name, row in OPERATIONS.items() if row.effect is Effect.CONTROL]
 _STRING = r'"(?:[^"\\]|\\.)*"'

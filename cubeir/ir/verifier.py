@@ -175,10 +175,14 @@ class _Verifier:
 
 
 def _is_valid_constant(arg: object) -> bool:
-    if not (isinstance(arg, Const) and isinstance(arg.type, Numeric) and isinstance(arg.lanes, tuple)):
+    if not (isinstance(arg, Const) and isinstance(arg.type, Numeric)):
         return False
+    lanes = arg.lanes
     try:
-        held = tuple(fit(arg.type.scalar, lane) for lane in arg.lanes)
-    except ValueError:
+        for lane in lanes:
+            held = fit(arg.type.scalar, lane)
+            if type(held) is not type(lane) or (held != lane and held == held):
+                return False
+    except (TypeError, ValueError):
         return False
-    return len(held) == arg.type.lanes and repr(held) == repr(arg.lanes)
+    return type(lanes) is tuple and len(lanes) == arg.type.lanes

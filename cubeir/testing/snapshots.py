@@ -52,7 +52,9 @@ class KernelSnapshot:
         self._unnamed[backend] += name is None
         # Some file systems ignore letter case.
         if ending.lower() in self._endings:
-            raise CubeError(f"this test already has a {backend} snapshot named {name!r}", hint="Give each its own name.")
+            raise CubeError(
+                f"this test already has a {backend} snapshot named {name!r}", hint="Give each its own name."
+            )
         self._endings.add(ending.lower())
         return ending
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from cubeir.errors import IRError, SourceLine
-from cubeir.ir import FALSE, OPERATIONS, TRUE, Block, Const, Instruction, Operand, Var
+from cubeir.ir import FALSE, OPERATIONS, TRUE, Block, Instruction, Operand, Var
 from cubeir.ir.nodes import CONTROL_NODES
 from cubeir.ir.operations import result_type
 from cubeir.ir.verifier import MAX_DEPTH, MAX_INSTRUCTIONS, too_deep, too_many_instructions
 from cubeir.text.literals import Literal, constant, needs_type, read_integer, read_literal, with_types
+from cubeir.text.plain_lines import PlainLines
 from cubeir.text.reader import LINE_END, TEXT_END, Reader, shown
 from cubeir.text.type_syntax import TypeReader
 from cubeir.text.values import Values
@@ -24,20 +25,21 @@ class BodyReader:
         self._types = types
         self._values = values
         self._index_type = index_type
-        self._constants: dict[tuple[tuple[str, ...], Any], Const] = {}
+        self._plain_lines = PlainLines(reader, values)
         self._size = 0
 
     def block(self, depth: int) -> Block:
         reader = self._reader
         self._open_brace(depth)
         outer_values = len(self._values.visible)
-        instructions = []
+        instructions: list[Instruction] = []
         while reader.token != "}":
-            instructions.append(self._instruction(depth))
-            if reader.token == LINE_END:
-                reader.take()
-            elif reader.token != "}" and not instructions[-1].blocks:
-                raise reader.unexpected("',' or the end of the line")
+            read = self._plain_lines.read() or [self._instruction(depth)]
+            instructions += read
+            self._size += len(read)
+            if self._size > MAX_INSTRUCTIONS:
+                raise too_many_instructions(read[-1].location)
+            reader.accept(LINE_END)
         reader.take()
         self._values.keep_first(outer_values)
         return tuple(instructions)
@@ -53,11 +55,8 @@ class BodyReader:
     def _instruction(self, depth: int) -> Instruction:
         reader = self._reader
         where = reader.locate(reader.position)
-        self._size += 1
-        if self._size > MAX_INSTRUCTIONS:
-            raise too_many_instructions(where)
         label = name = t = result = None
-        if reader.token.startswith("%"):
+        if reader.token[:1] == "%":
             label, name = self._values.read_new()
             if reader.token == ":":
                 reader.take()
@@ -106,31 +105,25 @@ class BodyReader:
         args: list[Any] = []
         bare = 0
         while True:
-            if reader.token in visible:
-                args.append(visible[reader.take()])
-            else:
-                args.append(self._operand())
-                bare += isinstance(args[-1], Literal)
-            if reader.token != ",":
+            args.append(visible[reader.take()] if reader.token in visible else self._operand())
+            bare += isinstance(args[-1], Literal)
+            if not reader.accept(","):
                 break
-            reader.take()
-            if reader.token == LINE_END:
-                reader.take()
+            reader.accept(LINE_END)
+        if reader.token not in _AFTER_OPERANDS:
+            raise reader.unexpected("',' or the end of the line")
         if bare == len(args) and wanted is None and op not in CONTROL_NODES:
             raise needs_type(reader, args[0])
         return tuple(with_types(reader, op, args, options, wanted, self._index_type) if bare else args)
 
     def _operand(self) -> Operand | Literal:
         reader = self._reader
-        if reader.token.startswith("%"):
+        if reader.token[:1] == "%":
             return self._values.read_known()
         literal = read_literal(reader)
-        if not reader.accept(":"):
-            return TRUE if literal.words == ("true",) else FALSE if literal.words == ("false",) else literal
-        key = literal.words, self._types.type()
-        if key not in self._constants:
-            self._constants[key] = constant(reader, literal, key[1])
-        return self._constants[key]
+        if reader.accept(":"):
+            return constant(reader, literal, self._types.type())
+        return TRUE if literal.words == ("true",) else FALSE if literal.words == ("false",) else literal
 
     def _inferred(
         self, op: str, args: tuple[Operand, ...], options: tuple[Any, ...], label: str | None, where: SourceLine
@@ -139,8 +132,8 @@ class BodyReader:
         try:
             t = result_type(op, args, options, None, self._index_type, where)
         except IRError as error:
-            hint = error.hint or f"If {op} cannot tell its result's type, write that, as in %x: f32 = {op} ..."
-            raise IRError(error.message, where, hint if label else error.hint) from None
+            hint = f"Where its operands do not tell the result's type, write that, as in %x: f32 = {op} ..."
+            raise IRError(error.message, where, error.hint or (label and hint)) from None
         if label and t is None:
             raise IRError(f"{op} gives no value", where, f"Leave out '{label} ='.")
         return t

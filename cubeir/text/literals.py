@@ -52,7 +52,7 @@ def number_of(word: str, t: Scalar) -> Number:
     """The number that `t` holds for this spelling. A ValueError says why there is none."""
     if word in _TRUTHS and t.is_bool:
         return _TRUTHS[word]
-    if is_integer(word):
+    if _INTEGER.fullmatch(word):
         return fit(t, _integer(word) or (-0.0 if t.is_float and word.startswith("-") else 0))
     if not _FLOAT.fullmatch(word):
         raise ValueError(f"{shown(word)} is not a number of {t}")
@@ -64,14 +64,15 @@ def number_of(word: str, t: Scalar) -> Number:
 
 def constant(reader: Reader, literal: Literal, t: Any) -> Const:
     """One number fills every lane."""
+    words, position = literal
     if not isinstance(t, Numeric):
-        raise reader.error(f"a constant is a scalar or a vector, not {t}", literal.position)
-    if len(literal.words) not in (1, t.lanes):
-        raise reader.error(f"{t} has {t.lanes} lane(s), not {len(literal.words)}", literal.position)
+        raise reader.error(f"a constant is a scalar or a vector, not {t}", position)
+    if len(words) not in (1, t.lanes):
+        raise reader.error(f"{t} has {t.lanes} lane(s), not {len(words)}", position)
     try:
-        lanes = tuple([number_of(word, t.scalar) for word in literal.words])
+        lanes = tuple([number_of(word, t.scalar) for word in words])
     except ValueError as misfit:
-        raise reader.error(str(misfit), literal.position) from None
+        raise reader.error(str(misfit), position) from None
     return Const(t, lanes[0] if t.lanes == 1 else lanes * (t.lanes // len(lanes)))
 
 

@@ -17,14 +17,13 @@ _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _TOKEN = re.compile(
     rf"""
     [^\S\n]*+ (?:{_COMMENT})?+
-    (?:
-        (\n) (?:\s++|{_COMMENT})*+               # with the blank lines and comments that follow
+    (?: (\n) (?:\s++|{_COMMENT})*+    # with the blank lines and comments that follow
       | ( [%@]?{_STRING} (?:\.[0-9]++)?+
         | [-+]?[0-9.]++[eE][-+][0-9]++
         | [-+%@]?[\w.]++
         | .
-        | \Z )
-    )""",
+        | \Z ) )
+    """,
     re.VERBOSE,
 )
 _Item = TypeVar("_Item")
@@ -34,13 +33,16 @@ class Reader:
     """`token` is the next token's text. One `LINE_END` stands for a run of blank lines and comments."""
 
     def __init__(self, text: str, filename: str) -> None:
-        self._text = text
+        self.text = text
         self._filename = filename
-        self._matches = _TOKEN.finditer(text)
-        self._match = next(self._matches)
-        self.token = self._match[1] or self._match[2]
+        self.skip_to(0)
         # The line last asked for, from which the next is counted.
         self._line, self._line_start, self._line_text = 1, 0, text.partition("\n")[0]
+
+    def skip_to(self, position: int) -> None:
+        self._matches = _TOKEN.finditer(self.text, position)
+        self._match = next(self._matches)
+        self.token: str = self._match[1] or self._match[2]
 
     def take(self) -> str:
         taken = self.token
@@ -91,14 +93,14 @@ class Reader:
     @property
     def position(self) -> int:
         """Where the next token starts."""
-        return self._match.start(1 if self.token == LINE_END else 2)
+        return self._match.start(self._match.lastindex or 0)
 
     @property
     def follows_space(self) -> bool:
         return self._match.start() < self.position
 
     def locate(self, position: int) -> SourceLine:
-        text, start = self._text, self._line_start
+        text, start = self.text, self._line_start
         if not 0 <= position - start <= len(self._line_text):
             self._line += text.count("\n", start, position) if position > start else -text.count("\n", position, start)
             start = self._line_start = text.rfind("\n", 0, position) + 1
@@ -112,7 +114,7 @@ class Reader:
 
     def unexpected(self, what: str, hint: str | None = None) -> IRError:
         if self.token == TEXT_END:
-            return self.error(f"expected {what}, but the text ends here", len(self._text.rstrip()), "Is it cut short?")
+            return self.error(f"expected {what}, but the text ends here", len(self.text.rstrip()), "Is it cut short?")
         found = "the end of the line" if self.token == LINE_END else shown(self.token)
         return self.error(f"expected {what}, but found {found}", hint=hint)
 

@@ -44,7 +44,7 @@ class Values:
         token = self._reader.token
         if token[1:].isdecimal() and token[0] == "%":
             return token, None
-        if not token.startswith("%") or token == "%":
+        if token[:1] != "%" or token == "%":
             raise self._reader.unexpected("a value's name, such as %x")
         spelling, number = split_label(token)
         name = self._reader.unquoted(spelling)
