@@ -1,0 +1,185 @@
+"""A kernel under test, with its arguments and all that it should give."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cubeir.backend import Device
+from cubeir.errors import KernelFault
+from cubeir.ir import Kernel
+from cubeir.scope import KernelBuilder, Slice, Value
+from cubeir.testing.conformance.numbers import Array, rounded, smallest_normal
+from cubeir.testing.conformance.tolerances import tolerance
+from cubeir.types import Access, Numeric, Scalar, bool_, f16, f32, i32, u8, u32, u64, vec
+
+_UNTOUCHED = 0xA5A5A5A5
+_WIDEST_VECTOR = 16
+_SIGN_OF_ZERO_IS_FREE = ("min", "max", "clamp", "sign")
+_QUICK_TYPES = (bool_, u8, i32, f16, f32)
+
+
+class Expected(NamedTuple):
+    """`values` has the lanes of each unit in turn, or is a function from the plane size to that.
+
+    `op` chooses the tolerance, `operands` are shown beside a wrong value, and `is_free` marks what may be anything.
+    """
+
+    values: Any
+    op: str = ""
+    operands: tuple[Array, ...] = ()
+    is_free: Any = False
+
+
+class _Record(NamedTuple):
+    label: str
+    t: Scalar
+    parameter: str
+    place: slice
+    stored_as: Scalar
+    expected: Expected
+
+
+class Trial:
+    def __init__(self, features: Collection[str]) -> None:
+        self.features = features
+        self.mode = "checked"
+        self.cubes: Any = 1
+        # What the KernelFault must say, if there is to be one.
+        self.fault: tuple[str, ...] = ()
+        self._arguments: dict[str, Any] = {}
+        self._records: list[_Record] = []
+        self._outputs: dict[Scalar, tuple[Slice, int]] = {}
+
+    def start(self, cubes: Any = 1, name: str = "trial", **options: Any) -> KernelBuilder:
+        self.cubes, self.k = cubes, KernelBuilder(name, **options)
+        return self.k
+
+    def scalar(self, name: str, t: Numeric, number: Any) -> Value:
+        self._arguments[name] = number
+        return self.k.scalar(name, t)
+
+    def buffer(self, name: str, t: Numeric, data: Any, becomes: Any = None) -> Slice:
+        """A buffer that is read-only, unless the contents that it should end with are given."""
+        self._give(name, t.scalar, data, becomes)
+        return self.k.buffer(name, t, Access.ReadOnly if becomes is None else Access.ReadWrite)
+
+    def tensor(self, name: str, t: Scalar, data: Any, becomes: Any = None) -> Any:
+        self._give(name, t, data, becomes)
+        return self.k.tensor(name, t, np.ndim(data), Access.ReadOnly if becomes is None else Access.ReadWrite)
+
+    def _give(self, name: str, t: Scalar, data: Any, becomes: Any) -> None:
+        self._arguments[name] = np.array(data, float if t.is_float else object).astype(t.dtype)
+        if becomes is not None:
+            expected = becomes if isinstance(becomes, Expected) else Expected(becomes)
+            self._records.append(_Record(f"buffer {name}", t, name, slice(None), t, expected))
+
+    def expect(self, label: str, value: Value, expected: Any, units: int | None = None) -> None:
+        """Store a value for each of the first units, and say what it should be. No other unit may get here.
+
+        Narrow types are widened first, so that bits left over from a wider register show.
+        """
+        expected = expected if isinstance(expected, Expected) else Expected(expected)
+        t, lanes = value.type.scalar, value.type.lanes
+        wide = t if t.bits >= 32 else f32 if t.is_float else i32
+        word = u64 if t.bits == 64 else u32
+        if word not in self._outputs:
+            self._outputs[word] = self.k.buffer(f"{word}_results", word, Access.ReadWrite), 0
+        output, start = self._outputs[word]
+        start += -start % lanes
+        end = start + (units * lanes if units else np.size(expected.values))
+        self._outputs[word] = output, end
+        place = output.with_vector_size(lanes).ref_unchecked(self.k.absolute_pos + start // lanes)
+        place.store(value.cast(wide).bitcast(vec(word, lanes)))
+        self._records.append(_Record(label, t, f"{word}_results", slice(start, end), wide, expected))
+
+    @functools.cached_property
+    def kernel(self) -> Kernel:
+        return self.k.build()
+
+    def problems_on(self, device: Device, optimize: bool) -> list[str]:
+        arguments = {
+            name: np.copy(each) if isinstance(each, np.ndarray) else each for name, each in self._arguments.items()
+        }
+        for word, (_, size) in self._outputs.items():
+            arguments[f"{word}_results"] = np.full(size + -size % _WIDEST_VECTOR, _UNTOUCHED, word.dtype)
+        program = device.compile(self.kernel, mode=self.mode, optimize=optimize)
+        try:
+            program.launch(self.cubes, arguments)
+            problems = ["there was no KernelFault"] if self.fault else []
+        except KernelFault as fault:
+            if not self.fault:
+                raise
+            problems = [
+                f"the fault lacks {part!r}: {fault.message}" for part in self.fault if part not in fault.message
+            ]
+        for record in self._records:
+            got, expected = arguments[record.parameter].ravel()[record.place], record.expected
+            if callable(expected.values):
+                expected = expected._replace(values=expected.values(program.plane_dim))
+            problems += _differences(record, got.view(record.stored_as.dtype), expected, device)
+        return problems
+
+
+def _differences(record: _Record, got: Array, expected: Expected, device: Device) -> Iterator[str]:
+    with np.errstate(all="ignore"):
+        kind = float if record.t.is_float else object
+        got, want = got.astype(kind), np.array(expected.values, kind).ravel()
+        is_right = _is_close(record.t, got, want, expected, device) if record.t.is_float else got == want
+    wrong = np.flatnonzero(~(is_right | expected.is_free))
+    if wrong.size:
+        examples = "; ".join(_example(at, got, want, expected.operands) for at in wrong[:: -(-wrong.size // 3)])
+        yield f"{record.label}: {wrong.size} of {want.size} wrong: {examples}"
+
+
+def _example(at: int, got: Array, want: Array, operands: tuple[Array, ...]) -> str:
+    given = ", ".join(str(each.reshape(want.size, -1)[at].squeeze().tolist()) for each in operands)
+    return f"{f'({given})' if operands else f'[{at}]'} gave {got[at]}, not {want[at]}"
+
+
+def _is_close(t: Scalar, got: Array, true: Array, expected: Expected, device: Device) -> Any:
+    allowed = tolerance(expected.op, device.backend, device.features)
+    error = allowed.error(t, true, expected.operands)
+    is_close = (rounded(t, true - error) <= got) & (got <= rounded(t, true + error)) & (rounded(t, got) == got)
+    if not any(allowed) and expected.op not in _SIGN_OF_ZERO_IS_FREE:
+        is_close &= np.signbit(got) == np.signbit(true)
+    is_flushed = (got == 0) & (true != 0) & (np.abs(true) - error < smallest_normal(t))
+    return is_close | is_flushed | np.isinf(error) | (np.isnan(true) & np.isnan(got))
+
+
+class Case(NamedTuple):
+    name: str
+    write: Callable[[Trial], None]
+    needs: frozenset[str]
+    is_quick: bool
+
+    def prepare(self, features: Collection[str]) -> Trial:
+        trial = Trial(features)
+        self.write(trial)
+        return trial
+
+
+class Cases(list[Case]):
+    """A module's cases. `add` decorates a function that writes a trial, once for each variant in the name's `{}`."""
+
+    def add(
+        self, name: str, variants: Iterable[Any] = (), needs: Callable[[Any], Iterable[str]] = lambda _: ()
+    ) -> Callable[[Callable[..., None]], Callable[..., None]]:
+        def decorate(function: Callable[..., None]) -> Callable[..., None]:
+            if "{}" not in name:
+                self.append(Case(name, function, frozenset(needs(None)), True))
+            for variant in variants:
+                is_type = isinstance(variant, Scalar)
+                needed = frozenset([*needs(variant), *([variant.name] if is_type else [])])
+                write = functools.partial(_with_variant, function, variant)
+                self.append(Case(name.format(variant), write, needed, not is_type or variant in _QUICK_TYPES))
+            return function
+
+        return decorate
+
+
+def _with_variant(function: Callable[..., None], variant: Any, trial: Trial) -> None:
+    function(trial, variant)
