@@ -1,5 +1,6 @@
 """OpenCL devices: finding them, and their memory."""
 
+import itertools
 import threading
 import weakref
 from functools import cached_property
@@ -99,6 +100,8 @@ class OpenCLDevice(BaseDevice):
         self.memory_bytes = native.global_mem_size
         self.dlpack_device = (dlpack.OPENCL, index)
         self.busy_streams: set[Any] = set()
+        self.launch_numbers = itertools.count(1)
+        self._milestone: Any = None
         self._streams_lock = threading.RLock()
         self._backend = backend
         # A driver's threads must be idle before the process unloads it.
@@ -120,6 +123,12 @@ class OpenCLDevice(BaseDevice):
     def note_stream(self, stream: Any) -> None:
         with self._streams_lock:
             self.busy_streams.add(stream)
+
+    def pass_milestone(self, event: Any) -> None:
+        """Wait for the launch that was given here last time."""
+        earlier, self._milestone = self._milestone, event
+        if earlier is not None:
+            earlier.wait()
 
     def generate(self, kernel: Kernel, *, mode: str, optimize: bool, features: frozenset[str]) -> Generated:
         generated: Generated = self._backend.generate(kernel, mode=mode, optimize=optimize, features=features)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .device import OpenCLDevice
 
 _enqueue_kernel: Any = cl.enqueue_nd_range_kernel
+# A queue has no bound and each launch in it holds memory, so a caller that is this far ahead of the device waits.
+_LAUNCHES_AHEAD = 8192
 
 
 def order(earlier: Any, later: Any) -> None:
@@ -66,7 +68,10 @@ class OpenCLExecutable(Executable):
             for set_argument, slot, position in self._setters:
                 set_argument(slot, values[position])
             # The last argument says that the grid counts cubes, not units.
-            return _enqueue_kernel(queue, self._kernel, cubes, self._launch_dim, None, None, True)
+            event = _enqueue_kernel(queue, self._kernel, cubes, self._launch_dim, None, None, True)
+        if not next(self._device.launch_numbers) % _LAUNCHES_AHEAD:
+            self._device.pass_milestone(event)
+        return event
 
     def time(self, cubes: Cubes, values: list[Any]) -> float:
         event = self._enqueue(self._device.timing_queue, cubes, values)

@@ -42,7 +42,8 @@ class ScalarParameter:
         return b"".join(map(self._encode_number, lanes))
 
     def _encode_number(self, value: Any) -> bytes:
+        number = float(value) if isinstance(value, np.longdouble) else value
         try:
-            return to_bits(self._type, fit(self._type, value)).to_bytes(self._type.size, "little")
+            return to_bits(self._type, fit(self._type, number)).to_bytes(self._type.size, "little")
         except ValueError as error:
             raise LaunchError(f"parameter {self.name!r} takes {self._type.name}, but {error}") from None
