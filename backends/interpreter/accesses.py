@@ -44,14 +44,19 @@ def _in_range(
     message = FaultSite(describe_subject(subject), False, False, None).at(*numbers).message
     if is_unchecked:
         raise KernelFault(message, instruction.location, f"The access is unchecked, and {unit} made it.")
-    batch.launch.first_fault = KernelFault(message, instruction.location, f"It was {unit} that made this access.")
+    _report(batch, KernelFault(message, instruction.location, f"It was {unit} that made this access."))
     return passed
+
+
+def _report(batch: Batch, fault: KernelFault) -> None:
+    """Validate mode goes on as checked mode does, and raises at the end."""
+    batch.launch.first_fault = fault
 
 
 def _report_widening(batch: Batch, instruction: Instruction, subject: Any, failed: Array, excess: Array) -> None:
     if batch.launch.validates and failed.any():
         site = FaultSite(describe_subject(subject), False, True, instruction.location)
-        batch.launch.first_fault = site.at(first_where(failed, excess)[0], 1)
+        _report(batch, site.at(first_where(failed, excess)[0], 1))
 
 
 def _view(batch: Batch, instruction: Instruction, active: Array, part: Slice) -> Slice:

@@ -80,8 +80,7 @@ def _disagreement(
 
 
 HANDLERS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(_REDUCTIONS, _reduce),
-    **dict.fromkeys(_SHUFFLES, _shuffle),
+    **{op: _reduce if op in _REDUCTIONS else _shuffle for op in (*_REDUCTIONS, *_SHUFFLES)},
     "plane_inclusive_sum": _scan,
     "plane_exclusive_sum": _scan,
     "plane_ballot": _ballot,

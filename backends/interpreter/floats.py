@@ -49,6 +49,12 @@ def cast(t: Scalar, x: Array) -> Any:
     return np.where(too_high, t.max_value, inside.astype(t.dtype))
 
 
+def needs_saturating(t: Scalar, x: Array) -> Any:
+    """Where a cast to an integer type that is marked "exact" breaks that promise."""
+    whole = np.trunc(x.astype(np.float64))
+    return ~((whole >= float(t.min_value)) & (whole < float(t.max_value + 1)))
+
+
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     """The rounded sum, and exactly what that misses (Knuth)."""
     total = a + b
@@ -120,18 +126,14 @@ def _in_f32_or_wider(function: Callable[..., Any]) -> Callable[..., Any]:
     return operation
 
 
-def _pow(x: Array, y: Array) -> Any:
-    # With one exponent for all, NumPy takes short cuts such as sqrt, which differ from C99 at -0.0 and -inf.
-    return np.float_power(x, y)
-
-
 _APPROXIMATED: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log1p", "hypot", "atan2")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
     **{name: getattr(np, name) for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh")},
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": np.vectorize(math.erf, otypes=[np.float64]),
-    "pow": _pow,
+    # np.power takes short cuts such as sqrt, which differ from C99 at -0.0 and -inf.
+    "pow": np.float_power,
 }
 
 LANEWISE: dict[str, Callable[..., Any]] = {

@@ -79,7 +79,7 @@ class Batch:
         return position
 
 
-def _along(axis: str, linear: Array, extents: tuple[int, int, int]) -> Array:
+def _along(axis: str, linear: Array, extents: tuple[int, int, int]) -> Any:
     if not axis:
         return linear
     number = "xyz".index(axis)

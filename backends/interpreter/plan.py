@@ -1,6 +1,6 @@
 """A kernel made ready to run: a function for each instruction, and a slot for each value."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from cubeir.ir import OPERATIONS, Block, Const, Instruction, Kernel, Operand, Va
 from cubeir.ir.rules import index
 from cubeir.types import ListType, LocalType, Struct
 
-from . import accesses, collectives, control, integers, loops, pure
+from . import accesses, collectives, control, floats, integers, loops, pure
 from .control import BINARY, CONTROL, EFFECT, PURE, Body, Nest
 from .launch import Batch
 from .memory import Memory, whole
+from .pure import Function
 from .values import Array, from_lanes, restrict
 
 # In steps of the budget, where any other instruction is one. It is about how much longer they take.
@@ -25,13 +26,14 @@ def _topology(batch: Batch, instruction: Instruction, _: Array) -> Array:
     return batch.position(instruction.op).astype(batch.launch.kernel.index_type.dtype)
 
 
-def _promised_exact(batch: Batch, instruction: Instruction, active: Array, *args: Array) -> Any:
-    op = instruction.op
-    if (broken := restrict(active, integers.NEEDS_GUARD[op](*args))) is not None:
+def _promised_exact(
+    function: Function, needs_guard: Function, batch: Batch, instruction: Instruction, active: Array, *args: Array
+) -> Any:
+    if (broken := restrict(active, needs_guard(*args))) is not None:
         unit, *operands = batch.culprit(broken, *args)
-        message = f"{op} is marked exact, but needs its guard for {unit}, whose operands are {operands}"
+        message = f"{instruction.op} is marked exact, but needs its guard for {unit}, whose operands are {operands}"
         raise KernelFault(message, instruction.location, "The pass that marked it is wrong.")
-    return integers.LANEWISE[op](*args)
+    return function(*args)
 
 
 _CONTROL = control.HANDLERS | loops.HANDLERS
@@ -89,15 +91,25 @@ class Plan:
         return slot
 
 
-def _function(instruction: Instruction) -> tuple[int, Callable[..., Any]]:
+def _function(instruction: Instruction) -> tuple[int, Function]:
     op = instruction.op
     if op in _CONTROL:
         return CONTROL, _CONTROL[op]
     if op in _EFFECTS:
         return EFFECT, _EFFECTS[op]
-    if op in integers.NEEDS_GUARD and instruction.options and instruction.args[0].type.scalar.is_integer:
-        return EFFECT, _promised_exact
-    return BINARY if len(instruction.args) == 2 else PURE, pure.MAKERS[op](instruction)
+    function = pure.MAKERS[op](instruction)
+    if instruction.options and OPERATIONS[op].lanewise and (needs_guard := _guard_test(instruction)):
+        return EFFECT, partial(_promised_exact, function, needs_guard)
+    return BINARY if len(instruction.args) == 2 else PURE, function
+
+
+def _guard_test(instruction: Instruction) -> Function | None:
+    assert instruction.result is not None
+    t = instruction.result.type.scalar
+    if not t.is_integer:
+        return None
+    from_float = instruction.args[0].type.scalar.is_float
+    return partial(floats.needs_saturating, t) if from_float else integers.NEEDS_GUARD.get(instruction.op)
 
 
 def _table(var: Var, items: tuple[Any, ...]) -> Any:

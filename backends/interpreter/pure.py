@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cubeir.ir import Instruction
-from cubeir.types import Numeric, SliceType
+from cubeir.types import Numeric, Scalar, SliceType, bf16, f16
 
 from . import floats, integers
 from .memory import Slice, whole
@@ -18,7 +18,7 @@ Function = Callable[..., Any]
 
 
 def lanewise(op: str, t: Numeric) -> Function:
-    return (floats if t.scalar.is_float else integers).LANEWISE[op]
+    return (floats.LANEWISE if t.scalar.is_float else integers.LANEWISE)[op]
 
 
 def fold_halves(combine: Function, items: Array) -> Any:
@@ -43,6 +43,10 @@ def _across_lanes(combine: Function, v: Array) -> Any:
 def _bitcast(t: Numeric, x: Array) -> Array:
     by_unit = np.ascontiguousarray(x.T).reshape(x.shape[-1], -1).view(t.dtype)
     return by_unit[:, 0] if t.lanes == 1 else by_unit.T
+
+
+def _to_half_bits(half: Scalar, t: Numeric, x: Array) -> Any:
+    return floats.cast(half, x).view(np.uint16).astype(t.dtype)
 
 
 def _vector(*lanes: Array) -> Array:
@@ -115,6 +119,9 @@ MAKERS: dict[str, Callable[[Instruction], Function]] = {
     "all": _always(partial(_across_lanes, np.logical_and)),
     "cast": lambda instruction: partial(floats.cast, _result_type(instruction).scalar),
     "bitcast": _with_result_type(_bitcast),
+    "to_f16_bits": _with_result_type(partial(_to_half_bits, f16)),
+    "to_bf16_bits": _with_result_type(partial(_to_half_bits, bf16)),
+    "from_f16_bits": _always(lambda bits: bits.astype(np.uint16).view(np.float16).astype(np.float32)),
     "vector": _always(_vector),
     "splat": lambda instruction: partial(_splat, _result_type(instruction).lanes),
     "lane": lambda instruction: itemgetter(instruction.options[0]),

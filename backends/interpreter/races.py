@@ -1,7 +1,7 @@
 """Shadow memory, which finds data races and reads of shared memory that was never written."""
 
 import enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,7 +109,7 @@ class Shadow:
         second.note(by_another & has_no_stranger, cell, who, when)
         second.note(cube != home, cell, who, when)
 
-    def _cube_of(self, who: Array) -> Array:
+    def _cube_of(self, who: Array) -> Any:
         return (who - 1) // self._cube_size
 
     def _in_cells(self, touches: Touches, scalar_bytes: int) -> Touches:

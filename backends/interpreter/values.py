@@ -5,6 +5,7 @@ axis before that. A struct is a tuple. Arrays are never changed, and hold anythi
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def map_arrays(function: Callable[..., Array], first: Any, *others: Any) -> Any:
 def select(condition: Array, if_true: Any, if_false: Any) -> Any:
     if isinstance(if_true, np.ndarray):
         return np.where(condition, if_true, if_false)
-    return map_arrays(lambda a, b: np.where(condition, a, b), if_true, if_false)
+    return map_arrays(partial(select, condition), if_true, if_false)
 
 
 def restrict(mask: Array, condition: Array) -> Array | None:

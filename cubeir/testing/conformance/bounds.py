@@ -174,7 +174,7 @@ def _wide_index_type(trial: Trial, t: Scalar) -> None:
     trial.expect(
         "a negative index",
         x.load(k.absolute_pos.cast(i32) - 1, 2),
-        np.array([0, *_DATA, 0, 0])[units[:, None] + [0, 1]],
+        np.array([0, *_DATA, 0, 0])[units[:, None] + np.arange(2)],
     )
     trial.expect("a slice to a far end", x[k.absolute_pos : far].len(), np.maximum(6 - units, 0))
     grid = trial.tensor("grid", i32, np.arange(8).reshape(2, 4))

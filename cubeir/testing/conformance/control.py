@@ -34,7 +34,7 @@ def _traced(trial: Trial, *bounds: Value | int, **options: bool) -> Value:
 def _ranges(trial: Trial, t: Scalar) -> None:
     low, high = t.min_value, t.max_value
     near = [(0, 5), (5, 5), (6, 5), (high - 4, high), (high, high), (low, low + 4), (low, low), (high, low)]
-    rows = [(*pair, step) for pair in near for step in (1, 3, high, 0, -1 if t.is_signed else 2)]
+    rows = [(start, end, step) for start, end in near for step in (1, 3, high, 0, -1 if t.is_signed else 2)]
     rows += [(low, high, high), (low, high, high // 2), (1, high, high - 1)]
     k = trial.start(cube_dim=len(rows))
     table = trial.buffer("bounds", t, rows)
@@ -46,7 +46,7 @@ def _ranges(trial: Trial, t: Scalar) -> None:
         with k.if_(is_near):
             for size in (1, 3, -1, -3):
                 order = 1 if size > 0 else -1
-                want = [_fingerprint(*pair[::order], size, inclusive) for pair in near for _ in range(5)]
+                want = [_fingerprint(a, b, size, inclusive) for a, b in (p[::order] for p in near) for _ in range(5)]
                 traced = _traced(trial, *(start, end)[::order], size, inclusive=inclusive)
                 trial.expect(f"step {size}, {inclusive=}", traced, want)
     fixed = [

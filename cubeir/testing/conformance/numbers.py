@@ -34,7 +34,7 @@ def rounded(t: Scalar, x: Any) -> Array:
     with np.errstate(all="ignore"):
         x = np.asarray(x, np.float64)
         nearest = np.rint(x / ulp(t, x)) * ulp(t, x)
-        return np.where(np.abs(nearest) > t.max_value, np.copysign(np.inf, x), nearest)
+        return np.asarray(np.where(np.abs(nearest) > t.max_value, np.copysign(np.inf, x), nearest))
 
 
 def rounded_fraction(t: Scalar, exact: Fraction) -> float:
@@ -59,7 +59,7 @@ def held(t: Scalar, numbers: Any) -> Array:
     """Numbers as the type holds them: f64 for floats, and else Python's own integers and bools."""
     if t.is_float:
         return rounded(t, numbers)
-    return np.vectorize(functools.partial(wrapped, t), otypes=[object])(np.array(numbers, object))  # type: ignore[no-any-return]
+    return np.asarray(np.frompyfunc(functools.partial(wrapped, t), 1, 1)(np.array(numbers, object)))
 
 
 def _integer_edges(t: Scalar) -> list[int]:

@@ -130,7 +130,7 @@ def cast(source: Scalar, target: Scalar, x: Array) -> Array:
     return held(target, x)
 
 
-def bitcast(source: Scalar, target: Scalar, x: Array) -> tuple[Array, Array]:
+def bitcast(source: Scalar, target: Scalar, x: Array) -> tuple[Array, Any]:
     """The results, and which of them are left to the device because they hold bits of a NaN."""
     is_nan = np.repeat(x != x, source.size).reshape(-1, target.size).any(axis=1)
     with np.errstate(all="ignore"):

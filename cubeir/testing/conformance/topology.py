@@ -28,8 +28,14 @@ def _positions(trial: Trial, grid: str) -> None:
     extents = [count * units for count, units in zip(cubes, size, strict=True)]
     absolute = [axis.ravel() for axis in np.indices(extents[::-1])][::-1]
     cube, unit = zip(*map(np.divmod, absolute, size), strict=True)
-    by_axis = {"absolute_pos": absolute, "unit_pos": unit, "cube_pos": cube, "cube_dim": size, "cube_count": cubes}
-    linear = {
+    by_axis: dict[str, Any] = {
+        "absolute_pos": absolute,
+        "unit_pos": unit,
+        "cube_pos": cube,
+        "cube_dim": size,
+        "cube_count": cubes,
+    }
+    linear: dict[str, Any] = {
         "absolute_pos": np.arange(math.prod(extents)),
         "cube_dim": math.prod(size),
         "cube_count": math.prod(cubes),

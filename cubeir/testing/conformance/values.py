@@ -72,7 +72,8 @@ def _chains(trial: Trial) -> None:
     trial.expect("-(x + 1) < 0", -(top + 1) < 0, True)
     trial.expect("u16 product, halved", wide * (wide - 2) // 2, 1)
     trial.expect("mixed bit operators", (top & 12 | 1) ^ top >> 29 << 1, (12 | 1) ^ 6)
-    trial.expect("a - (b - c)", top - (top - -(-top)), i32.max_value)
+    trial.expect("a - (b - c)", top - (top - 5), 5)
+    trial.expect("two minus signs in a row", ops.neg(-top), i32.max_value)
     half = trial.scalar("half", f16, 2048.0)
     trial.expect("f16 rounds after each sum", half + 1 + 1, 2048.0)
 
