@@ -8,7 +8,7 @@ from cubeir.ir import OPERATIONS, TRUE, Const, Effect, Instruction, Kernel, Oper
 from cubeir.ir.traversal import LOOPS, flatten
 from cubeir.passes.folding import Folding
 from cubeir.passes.sweep import Handler, Outcome, Step, Sweep, recast
-from cubeir.types import bool_, vec
+from cubeir.types import Access, bool_, vec
 
 # The operations that may change any list: through a slice, or by letting other units' writes show.
 _CHANGE_ANY_LIST = frozenset(
@@ -116,6 +116,8 @@ class Accesses(_Contents):
         super().__init__(sweep)
         # Its one entry has, by list, group and distance, a value and the guard under which the item holds it.
         self.state: dict[None, Any] = {None: {}}
+        # The same for the buffers that nothing may write, which no barrier makes it forget.
+        self.read_only: dict[Operand, Any] = {p.var: {} for p in sweep.kernel.params if p.access is Access.ReadOnly}
 
     def handler(self, op: str, t: Any) -> Handler | None:
         if op in _CHANGE_ANY_LIST or op == "modify":
@@ -146,7 +148,8 @@ class Accesses(_Contents):
                     base, distance = a, b.value
         group = base, t, access.options
         # An empty table says nothing, so it need not be forgotten.
-        return group, self.state[None].setdefault(access.args[0], {}).setdefault(group, {}), distance
+        lists = self.read_only if access.args[0] in self.read_only else self.state[None]
+        return group, lists.setdefault(access.args[0], {}).setdefault(group, {}), distance
 
     def read(self, instruction: Instruction) -> Outcome:
         result, ok = instruction.result, instruction.args[2]

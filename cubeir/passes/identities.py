@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from cubeir.ir import Branch, Const, Instruction, Kernel, Operand
+from cubeir.ir import Branch, Const, Instruction, Kernel, Operand, RangeLoop
 from cubeir.ir.operations import fold
+from cubeir.ir.traversal import jumps_out
 from cubeir.passes.folding import Folding
 from cubeir.passes.lanes import Lanes
 from cubeir.passes.sweep import Handler, Outcome, Step, Sweep, recast
@@ -63,6 +64,7 @@ class Identities(Step):
             return None
         on_anything = {
             "if": self.branch,
+            "range": self.single_trip,
             "select": self.select,
             "cast": self.cast,
             "bitcast": self.bitcast,
@@ -86,6 +88,12 @@ class Identities(Step):
         if condition.op == "not_" and otherwise:
             return Branch.of(condition.args[0], otherwise, then, branch.location)
         return branch
+
+    def single_trip(self, loop: Instruction) -> Outcome:
+        if not isinstance(loop, RangeLoop) or loop.trips != 1 or jumps_out(loop.blocks[0]):
+            return loop
+        self.sweep.replaced[loop.counter] = loop.args[0]
+        return loop.blocks[0]
 
     def select(self, instruction: Instruction) -> Outcome:
         condition, if_true, if_false = instruction.args

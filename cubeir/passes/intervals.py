@@ -147,7 +147,8 @@ _RULES: dict[str, Callable[..., Interval | None]] = {
     "and_": _common_bits,
     "or_": _any_bits,
     "xor": _any_bits,
-} | dict.fromkeys(("vector", "splat", "lane", "with_lane", "uniform"), hull)
+    **dict.fromkeys(("vector", "splat", "lane", "with_lane", "uniform"), hull),
+}
 
 _TYPED_RULES: dict[str, Callable[..., Interval | None]] = {
     "shl": lambda t, x, count: _product(x, _powers(t, count)),

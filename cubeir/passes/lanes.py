@@ -16,7 +16,7 @@ class Lanes(Step):
         return {"lane": self.lane, "with_lane": self.with_lane, "vector": self.vector}.get(op)
 
     def lane(self, instruction: Instruction) -> Outcome:
-        vector, (lane,) = instruction.args[0], instruction.options
+        vector, lane = instruction.args[0], int(instruction.options[0])
         for _ in range(_LOOK_BACK):
             inner = self.sweep.definition(vector)
             if inner.op in ("vector", "splat"):

@@ -103,12 +103,12 @@ class Proofs(Ranges):
             for a, b in args, args[::-1]:
                 if facts.at_most(a, b):
                     return a if op == "min" else b
-        elif op == "clamp" and facts.at_most(args[1], args[0]) and facts.at_most(args[0], args[2]):
-            return args[0]
-        elif op in ("mod", "rem_trunc") and self.is_inside(args[0], args[1], 1):
-            return args[0]
-        elif op == "abs" and facts.interval(args[0])[0] >= 0:
-            return args[0]
+        elif op == "clamp":
+            return args[0] if facts.at_most(args[1], args[0]) and facts.at_most(args[0], args[2]) else None
+        elif op in ("mod", "rem_trunc"):
+            return args[0] if self.is_inside(args[0], args[1], 1) else None
+        elif op == "abs":
+            return args[0] if facts.interval(args[0])[0] >= 0 else None
         elif op == "and_":
             for x, mask in (args[0], number_in(args[1])), (args[1], number_in(args[0])):
                 if mask and not mask & mask + 1 and within(facts.interval(x), (0, mask)):
