@@ -245,7 +245,8 @@ def opencl_variables(first: str) -> dict[str, str]:
             icd.write_text(f"{library}\n")
 
     once("the list of OpenCL drivers", folder, libraries, write)
-    return {"OCL_ICD_VENDORS": str(folder), "OCL_ICD_PLATFORM_SORT": "none"}
+    loader = SHARED / "lib" / "libOpenCL.so.1"  # tinygrad looks only in the system's folders, and at OPENCL_PATH
+    return {"OCL_ICD_VENDORS": str(folder), "OCL_ICD_PLATFORM_SORT": "none", "OPENCL_PATH": str(loader)}
 
 
 def vulkan_variables(prefer_gpu: bool) -> dict[str, str]:

@@ -124,6 +124,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return give(value, 65535);
         case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return give(value, static_shared_limit);
         case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return give(value, shared_limit);
+        case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK: return give(value, 65536);
         case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return give(value, 32);
         case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return give(value, 1);
         default: return CUDA_ERROR_NOT_SUPPORTED;
