@@ -1,0 +1,76 @@
+"""cubeir: build, verify, optimise and emit."""
+
+import cubeir as ci
+
+TILE = 16
+
+
+def saxpy(target):
+    k = ci.KernelBuilder("saxpy", cube_dim=256)
+    a, x, y = k.scalar("a", ci.f32), k.buffer("x", ci.f32), k.buffer("y", ci.f32, ci.ReadWrite)
+    i = k.absolute_pos
+    with k.if_(i < y.len()):
+        y[i] = a * x[i] + y[i]
+    return ci.emit(k.build(), target)
+
+
+def matmul(target):
+    k = ci.KernelBuilder("matmul", cube_dim=(TILE, TILE))
+    n, a, b, c = (
+        k.scalar("n", ci.u32),
+        k.buffer("a", ci.f32),
+        k.buffer("b", ci.f32),
+        k.buffer("c", ci.f32, ci.ReadWrite),
+    )
+    left, right, total = k.shared(ci.f32, TILE * TILE), k.shared(ci.f32, TILE * TILE), k.local(ci.f32)
+    x, y, column, row = k.unit_pos_x, k.unit_pos_y, k.absolute_pos_x, k.absolute_pos_y
+    with k.range(0, n, TILE) as start:
+        left[y * TILE + x] = a[row * n + start + x]
+        right[y * TILE + x] = b[(start + y) * n + column]
+        k.sync_cube()
+        with k.range(TILE) as i:
+            total += left[y * TILE + i] * right[i * TILE + x]
+        k.sync_cube()
+    c[row * n + column] = total.load()
+    return ci.emit(k.build(), target)
+
+
+def chain(size, target):
+    k = ci.KernelBuilder("chain")
+    data = k.buffer("data", ci.f32, ci.ReadWrite)
+    v, x, y = data[0], data[1], data[2]
+    for _ in range(size // 4):
+        v = (v * y + x) * x - y
+    data[0] = v
+    return ci.emit(k.build(), target)
+
+
+def branches(size, target):
+    k = ci.KernelBuilder("branches", cube_dim=64)
+    data, total = k.buffer("data", ci.f32, ci.ReadWrite), k.local(ci.f32)
+    for step in range(size):
+        with k.if_(k.absolute_pos + step < data.len()):
+            total += data[k.absolute_pos + step]
+    data[k.absolute_pos] = total.load()
+    return ci.emit(k.build(), target)
+
+
+def loops(size, target):
+    k = ci.KernelBuilder("loops", cube_dim=64)
+    data, total = k.buffer("data", ci.f32, ci.ReadWrite), k.local(ci.f32)
+    for step in range(size):
+        with k.range(step, data.len()) as i:
+            total += data[i]
+    data[k.absolute_pos] = total.load()
+    return ci.emit(k.build(), target)
+
+
+def locals_(size, target):
+    k = ci.KernelBuilder("locals", cube_dim=64)
+    data = k.buffer("data", ci.f32, ci.ReadWrite)
+    totals = [k.local(ci.f32, step) for step in range(size)]
+    with k.each(data) as item:
+        for total in totals:
+            total += item.load()
+    data[k.absolute_pos] = sum(total.load() for total in totals)
+    return ci.emit(k.build(), target)
