@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import operator
 from collections.abc import Iterator
 from functools import cached_property
@@ -106,6 +107,6 @@ class Kernel:
 
 
 def _cubes_to_cover(units: Any, cube_size: int) -> int:
-    if not hasattr(units, "__index__") or units < 0:
+    if not isinstance(units, numbers.Integral) or units < 0:
         raise LaunchError(f"a count of units is an integer of 0 or more, not {units!r}")
     return -(-operator.index(units) // cube_size)

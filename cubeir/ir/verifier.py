@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 from cubeir.errors import IRError, Location
@@ -13,7 +13,7 @@ from cubeir.ir.nodes import CONTROL_NODES, Block, Const, Instruction, Operand, R
 from cubeir.ir.operations import result_type
 from cubeir.ir.traversal import LOOPS
 from cubeir.ir.uniformity import check_uniformity
-from cubeir.types import Access, ListType, Numeric, Scalar, SliceType, u32, u64
+from cubeir.types import Access, ListType, Numeric, Scalar, SliceType, Type, u32, u64
 from cubeir.types.numbers import fit
 
 MAX_INSTRUCTIONS = 2_000_000
@@ -74,6 +74,22 @@ def check_param(param: Param, taken_names: Container[str]) -> None:
             raise IRError(f"the rank of tensor {name!r} is an integer from 0 to {MAX_RANK}, not {t.rank!r}")
 
 
+def check_shape(instruction: Any) -> None:
+    """Refuse a node that is put together from the wrong things. Its types and its place are not looked at."""
+    if not isinstance(instruction, Instruction) or not isinstance(instruction.op, str):
+        raise IRError(f"expected an Instruction with an operation's name, not {instruction!r}")
+    op, result, blocks, where = instruction.op, instruction.result, instruction.blocks, instruction.location
+    if not _is_tuple_of(instruction.args, lambda arg: _is_valid_var(arg) or _is_valid_constant(arg)):
+        message = f"the operands of {op} must be a tuple of Vars, and of Consts that their types hold"
+        raise IRError(message, where, "A handle's node is its .operand.")
+    if result is not None and not _is_valid_var(result):
+        raise IRError(f"the result of {op} must be a Var with a type, and text or None as its name", where)
+    if not _is_tuple_of(instruction.options, _is_option):
+        raise IRError(f"the options of {op} must be a tuple of names, integers, types and tuples of those", where)
+    if not _is_tuple_of(blocks, lambda block: _is_tuple_of(block, lambda each: isinstance(each, Instruction))):
+        raise IRError(f"the blocks of {op} must be a tuple of tuples of Instructions", where)
+
+
 class _Verifier:
     def __init__(self, kernel: Kernel) -> None:
         self.index_type = kernel.index_type
@@ -91,30 +107,36 @@ class _Verifier:
             raise IRError(f"a block is a tuple of instructions, not {type(block).__name__}")
         self.size += repeats * max(len(block), 1)
         for instruction in block:
-            self.instruction(instruction, depth, in_loop, repeats)
+            try:
+                self.instruction(instruction, depth, in_loop, repeats)
+            except (AttributeError, TypeError, ValueError):
+                # Checking every node's shape beforehand would double the time.
+                check_shape(instruction)
+                raise
             if self.size > MAX_INSTRUCTIONS + 1:
                 raise too_many_instructions(instruction.location)
         if depth:
             self.visible.difference_update([instruction.result for instruction in block])
 
     def instruction(self, instruction: Instruction, depth: int, in_loop: bool, repeats: int) -> None:
-        if not isinstance(instruction, Instruction) or not (
-            type(instruction.args) is type(instruction.options) is tuple
-        ):
-            raise IRError(f"{instruction!r} is not an Instruction with tuples of operands and options")
         op, args, result, where = instruction.op, instruction.args, instruction.result, instruction.location
+        options, blocks = instruction.options, instruction.blocks
+        if not type(args) is type(options) is type(blocks) is tuple or (options and not _is_option(options)):
+            check_shape(instruction)
         if not self.visible.issuperset(args):
             self.new_operands(instruction)
         if result is not None and (type(result) is not Var or result in self.defined):
             raise IRError(f"the result of {op} must be a new Var, since each value is defined once", where)
         declared = result and result.type
-        given = result_type(op, args, instruction.options, declared, self.index_type, where)
+        given = result_type(op, args, options, declared, self.index_type, where)
         if given != declared:
             raise IRError(f"{op} gives {given or 'nothing'} here, not {declared or 'nothing'}", where)
         if result:
+            if given is None or not (result.name is None or type(result.name) is str):
+                check_shape(instruction)
             self.defined.add(result)
             self.visible.add(result)
-        if instruction.blocks or op in CONTROL_NODES or type(instruction) is not Instruction:
+        if blocks or op in CONTROL_NODES or type(instruction) is not Instruction:
             self.control(instruction, depth, in_loop, repeats)
         elif isinstance(given, (ListType, SliceType)) or (args and args[0] in self.roots):
             self.memory(instruction, depth)
@@ -137,7 +159,7 @@ class _Verifier:
         op, where = instruction.op, instruction.location
         node = CONTROL_NODES.get(op, Instruction)
         count = {"if": 2, "switch": len(instruction.options) + 1}.get(op, int(op in LOOPS))
-        if type(instruction) is not node or type(instruction.blocks) is not tuple or len(instruction.blocks) != count:
+        if type(instruction) is not node or len(instruction.blocks) != count:
             raise IRError(f"{op} must be a {node.__name__} with {count} block(s)", where)
         depth += 2 if op == "switch" else 1
         if depth > MAX_DEPTH:
@@ -147,7 +169,7 @@ class _Verifier:
                 raise IRError("an unrolled range needs constant bounds", where)
             repeats *= instruction.trips
         for block in instruction.blocks:
-            if block != () or op in LOOPS:
+            if type(block) is not tuple or block or op in LOOPS:
                 self.block(block, depth, in_loop or op in LOOPS, repeats)
         if instruction.result:
             self.visible.remove(instruction.result)
@@ -172,6 +194,18 @@ class _Verifier:
             self.freed.add(root)
         if result and isinstance(result.type, ListType | SliceType):
             self.roots[result] = root
+
+
+def _is_tuple_of(things: object, holds: Callable[[Any], bool]) -> bool:
+    return type(things) is tuple and all(map(holds, things))
+
+
+def _is_option(option: object) -> bool:
+    return type(option) is int or isinstance(option, str | Type) or _is_tuple_of(option, _is_option)
+
+
+def _is_valid_var(var: object) -> bool:
+    return type(var) is Var and isinstance(var.type, Type) and isinstance(var.name, str | None)
 
 
 def _is_valid_constant(arg: object) -> bool:

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
+import contextlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from cubeir.errors import IRError
 from cubeir.ir import Const, Kernel, Param, Var, verify
+from cubeir.ir.verifier import MAX_INSTRUCTIONS
 from cubeir.scope.control import ControlFlow
 from cubeir.scope.draft import Draft
+from cubeir.scope.fragments import Fragment
 from cubeir.scope.refs import LocalRef, Ref
 from cubeir.scope.scope import Scope
 from cubeir.scope.slices import List, Slice
 from cubeir.scope.tensors import Tensor
-from cubeir.scope.values import Value, apply, coerce, constant, known_integer, live, saturated, wrap, zero
-from cubeir.types import Access, ListType, Numeric, Scalar, Space, Struct, u32
+from cubeir.scope.values import Value, apply, coerce, constant, flag, known_integer, live, saturated, wrap, zero
+from cubeir.types import LANES, Access, ListType, Numeric, Scalar, Space, Struct, u32
 
 
 class _Topology:
@@ -49,7 +53,7 @@ class KernelBuilder(ControlFlow):
     ) -> None:
         sizes: list[Any] = list(cube_dim) if isinstance(cube_dim, tuple | list) and cube_dim else [cube_dim]
         padded: Any = (*map(_as_int, sizes), *[1] * (3 - len(sizes)))
-        self._draft = Draft(name, padded, index_type, bool(fast_math))
+        self._draft = Draft(name, padded, index_type, flag("fast_math", fast_math))
 
     @classmethod
     def _on(cls, draft: Draft) -> Self:
@@ -110,9 +114,8 @@ class KernelBuilder(ControlFlow):
 
     def const_array(self, t: Numeric, values: Iterable[Any], name: str | None = None) -> Slice:
         """A read-only table."""
-        if not isinstance(values, Iterable):
-            raise IRError(f"a table is made from a sequence of numbers, not {values!r}")
-        items = tuple(coerce(self._draft, value, _numeric(t)) for value in values)
+        t = _numeric(t)
+        items = tuple(coerce(self._draft, value, t) for value in _listed(values, "a table", MAX_INSTRUCTIONS))
         if not all(isinstance(item, Const) for item in items):
             raise IRError("a table holds constants", hint="Use k.array for values known only at run time.")
         var = self._draft.declare("table", Var(_list_type(t, "constant", len(items)), _name(name)), items)
@@ -142,7 +145,7 @@ class KernelBuilder(ControlFlow):
 
     def vector(self, lanes: Iterable[Any]) -> Value:
         """A vector from scalars. Numbers take the type of the others."""
-        draft, items = self._draft, list(lanes) if isinstance(lanes, Iterable) else []
+        draft, items = self._draft, _listed(lanes, "a vector", LANES[-1])
         t = next((item.type for item in items if isinstance(item, Value)), None)
         if not isinstance(t, Scalar):
             raise IRError("k.vector takes a list of scalars, at least one a Value", hint="For numbers, use k.const.")
@@ -157,6 +160,22 @@ class KernelBuilder(ControlFlow):
             raise IRError(f"struct {t} has the fields {list(dict(t.fields))}, but {list(fields)} were given")
         operands = tuple(coerce(self._draft, fields[name], field) for name, field in t.fields)
         return wrap(self._draft, self._draft.emit("construct", operands, (), t))
+
+    def fragment(self, t: Scalar, shape: tuple[int, int], role: str, scope: str = "plane") -> Fragment:
+        """A zeroed matrix that a plane or the cube holds, on tensor cores where it can. `ci.tiles` builds on it."""
+        wanted = FragmentType(scope, role, t, *map(_as_int, shape))
+        return Fragment(self, wrap(self._draft, self._draft.emit("fragment", (), (), wanted)))
+
+    @contextlib.contextmanager
+    def async_copies(self) -> Iterator[None]:
+        """A group of writes to shared memory that may go on in the background, until `wait_copies`."""
+        self._draft.emit("begin_copies", ())
+        yield
+        self._draft.emit("end_copies", ())
+
+    def wait_copies(self, pending: int = 0) -> None:
+        """Wait for all of this unit's groups of copies but the latest `pending`. Others see them after a barrier."""
+        self._draft.emit("wait_copies", (), (_as_int(pending),))
 
     def sync_cube(self) -> None:
         """A barrier, which orders the cube's accesses to shared memory and buffers."""
@@ -173,6 +192,17 @@ def _as_int(thing: Any) -> Any:
     """A plain int for any known integer. Anything else is left for the IR's own checks to name."""
     number = known_integer(thing)
     return repr(thing) if number is None else number
+
+
+def _listed(things: Any, what: str, most: int) -> list[Any]:
+    try:
+        iterator = iter(things)
+    except TypeError:
+        raise IRError(f"{what} is made from a sequence, not {things!r}") from None
+    items = list(itertools.islice(iterator, most + 1))
+    if len(items) > most:
+        raise IRError(f"{what} is past the limit of {most:,} items")
+    return items
 
 
 def _name(name: Any) -> str | None:

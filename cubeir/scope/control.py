@@ -15,7 +15,7 @@ from cubeir.ir.verifier import MAX_INSTRUCTIONS, too_many_instructions
 from cubeir.scope.draft import Draft, OpenBlock
 from cubeir.scope.refs import Ref
 from cubeir.scope.slices import Slice
-from cubeir.scope.values import Value, coerce, constant, known_integer, live, wrap
+from cubeir.scope.values import Value, coerce, constant, flag, known_integer, live, wrap
 from cubeir.types import bool_, i32
 
 T = TypeVar("T")
@@ -109,7 +109,7 @@ class ControlFlow:
             raise IRError("a range's step cannot be 0")
         bounds = coerce(draft, start, t), coerce(draft, end, t), coerce(draft, abs(stride) if stride else step, t)
         flags = {"down": (stride or 0) < 0, "inclusive": inclusive, "unroll": unroll}
-        options = tuple(flag for flag, is_set in flags.items() if is_set)
+        options = tuple(name for name, choice in flags.items() if flag(name, choice))
         loop = RangeLoop.of(Var(t), bounds, (), options, draft.location())
         if unroll and loop.trips is None:
             raise IRError("unroll=True needs constant bounds")
@@ -127,7 +127,7 @@ class ControlFlow:
         """A range loop over a slice, which gives a reference to each item."""
         if not isinstance(items, Slice):
             raise IRError(f"k.each goes over a slice, not {items!r}")
-        if unroll:
+        if flag("unroll", unroll):
             raise IRError("k.each cannot be unrolled", hint="Use k.range(n, unroll=True) with a constant n.")
         return _MustEnter(self._draft, self._items(items))
 
@@ -182,7 +182,7 @@ class Cases:
         if not numbers:
             raise IRError("a case needs at least one number")
         known = [number.constant if isinstance(number, Value) else number for number in numbers]
-        if None in known:
+        if any(number is None for number in known):
             raise IRError("a case's numbers must be known while building")
         labels = tuple(constant(self._value.type, number).value for number in known)
         for label in labels:

@@ -78,11 +78,11 @@ class Draft:
         self.prelude.append(Instruction(op, args, result, options, (), self.location()))
         return result
 
-    def hoist(self, op: str, args: tuple[Operand, ...] = (), options: tuple[Any, ...] = ()) -> Var:
-        """A topology value, length, shape or stride, declared the first time that it is asked for."""
+    def hoist(self, op: str, args: tuple[Operand, ...] = (), options: tuple[Any, ...] = (), t: Any = None) -> Var:
+        """A topology value, or a parameter's length, shape, stride or storage, declared the first time that it is asked for."""
         key = op, args, options
         if key not in self.hoisted:
-            self.hoisted[key] = self.declare(op, Var(self.index_type), args, options)
+            self.hoisted[key] = self.declare(op, Var(t or self.index_type), args, options)
         return self.hoisted[key]
 
     def enter(self, is_loop: bool = False) -> OpenBlock:

@@ -67,11 +67,13 @@ class Ref(Comparable):
     def refuse(self) -> NoReturn:
         raise IRError("a Ref is a place and not a value", hint="Read it with .load().")
 
-    def __bool__(self) -> NoReturn:
+    def _needs_a_value(self, *_: Any) -> NoReturn:
         self.refuse()
 
-    def __getitem__(self, _: Any) -> NoReturn:
-        self.refuse()
+    __bool__ = __index__ = __getitem__ = cast = bitcast = field = with_field = with_lane = _needs_a_value
+
+    def __setitem__(self, *_: Any) -> NoReturn:
+        raise IRError("a Ref is stored whole", hint="Write ref.store(ref.load().with_lane(lane, x)).")
 
 
 class LocalRef(Ref):
@@ -105,6 +107,7 @@ class ItemRef(Ref):
     __slots__ = ("_indices", "_memory", "_options")
 
     def __init__(self, memory: Memory, indices: tuple[Value, ...], checked: bool) -> None:
+        memory.check_usable()
         self._memory, self._indices = memory, indices
         self._options = () if checked else ("unchecked",)
 

@@ -9,8 +9,9 @@ from typing import Any
 import attrs
 
 from cubeir.errors import IRError
-from cubeir.ir import Block, Instruction, Operand, Var
+from cubeir.ir import Block, Instruction, Var
 from cubeir.ir.operations import result_type
+from cubeir.ir.verifier import check_shape
 from cubeir.scope.draft import Draft, OpenBlock
 from cubeir.scope.refs import LocalRef
 from cubeir.scope.slices import Slice
@@ -47,8 +48,7 @@ class Scope:
 
     def register(self, instruction: Instruction) -> None:
         """Add an instruction. Its types are checked now, and all else at `build`."""
-        if not isinstance(instruction, Instruction) or not all(isinstance(a, Operand) for a in instruction.args):
-            raise IRError("register takes an ir.Instruction whose operands are nodes", hint="Use a handle's .operand.")
+        check_shape(instruction)
         declared = getattr(instruction.result, "type", None)
         with self._as_current() as draft:
             result_type(instruction.op, instruction.args, instruction.options, declared, draft.index_type)
@@ -58,6 +58,8 @@ class Scope:
         """A struct's field, or a slice's `list`, `offset` or `length`."""
         if not isinstance(aggregate, Value | Slice):
             raise IRError(f"only structs and slices have fields, not {aggregate!r}")
+        if not isinstance(field, str):
+            raise IRError(f"a field's name is text, not {field!r}")
         if isinstance(aggregate, Slice) and field == "list":
             return aggregate.list
         with self._as_current() as draft:

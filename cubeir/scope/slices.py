@@ -37,7 +37,9 @@ class List(Operators):
 
     def whole(self) -> Slice:
         draft, t = draft_of(self.value), self.value.type
-        value = self.value if t.rank is None else wrap(draft, draft.emit("slice", (self.operand,)))
+        value = self.value
+        if t.rank is not None:
+            value = Value(draft.hoist("slice", (self.operand,), t=SliceType(t.item, t)), draft.root)
         return Slice(value, self, self.access, 0, t.length, True)
 
 
@@ -72,6 +74,9 @@ class Memory(Operators):
         args = [live(draft, index) for index in indices] + [coerce(draft, value, self.item_type) for value in values]
         result = draft.emit(op, (target, *args), options)
         return result and wrap(draft, result)
+
+    def check_usable(self) -> None:
+        self._target()
 
     def _target(self, writing: bool = False) -> Operand:
         draft, root = self._draft, self.list.operand
@@ -123,8 +128,9 @@ class Slice(Memory):
 
     def len(self) -> Value:
         draft = self._draft
-        if self._length is None and isinstance(self._value.type, ListType):
-            return Value(draft.hoist("length", (self.operand,)), draft.root)
+        whole = self.list.operand
+        if self._length is None and self.operand in (whole, draft.hoisted.get(("slice", (whole,), ()))):
+            return Value(draft.hoist("length", (whole,)), draft.root)
         return self._metadata("length", self._length)
 
     def is_empty(self) -> Value:

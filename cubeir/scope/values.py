@@ -148,8 +148,17 @@ def known_integer(thing: Any) -> int | None:
         return None
 
 
+def flag(name: str, thing: Any) -> bool:
+    """A choice made while building."""
+    if not isinstance(thing, int | None) and getattr(thing, "ndim", None) != 0:
+        raise IRError(f"{name} is True or False, not {thing!r}")
+    return bool(thing)
+
+
 def constant(t: Numeric, number: Any) -> Const:
     """A number in every lane, or a sequence of lanes. What the type cannot hold is an IRError."""
+    if isinstance(number, Value):
+        raise IRError(f"expected a Python number, not {number!r}", hint="Convert a Value with .cast().")
     if isinstance(number, Operators):
         number.refuse()
     if not isinstance(t, Numeric):

@@ -1,6 +1,6 @@
 """Scalars, vectors, aggregates and their metadata fields."""
 
-from cubeir.types.aggregates import Access, ListType, LocalType, SliceType, Space, Struct, Type, struct
+from cubeir.types.aggregates import Access, FragmentType, ListType, LocalType, SliceType, Space, Struct, Type, struct
 from cubeir.types.numeric import (
     LANES,
     NUMERIC_TYPES,
@@ -30,7 +30,7 @@ from cubeir.types.numeric import (
 )
 
 __all__ = [
-    "LANES", "NUMERIC_TYPES", "SCALARS", "Access", "ListType", "LocalType", "Numeric", "Scalar", "SliceType", "Space",
-    "Struct", "Type", "Vector", "bf16", "bool_", "f16", "f32", "f64", "flex32", "i8", "i16", "i32", "i64", "signed",
-    "struct", "tf32", "type_of", "u8", "u16", "u32", "u64", "unsigned", "vec",
+    "LANES", "NUMERIC_TYPES", "SCALARS", "Access", "FragmentType", "ListType", "LocalType", "Numeric", "Scalar",
+    "SliceType", "Space", "Struct", "Type", "Vector", "bf16", "bool_", "f16", "f32", "f64", "flex32", "i8", "i16",
+    "i32", "i64", "signed", "struct", "tf32", "type_of", "u8", "u16", "u32", "u64", "unsigned", "vec",
 ]  # fmt: skip

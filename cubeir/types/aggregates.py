@@ -110,4 +110,18 @@ class LocalType:
         return f"local<{self.item}>"
 
 
-Type = Numeric | Struct | ListType | SliceType | LocalType
+@attrs.frozen(repr=False, cache_hash=True)
+class FragmentType:
+    """A mutable matrix that the units of a plane or a cube hold between them, in a layout of the target's choice."""
+
+    scope: str
+    role: str
+    item: Scalar
+    rows: int
+    columns: int
+
+    def __repr__(self) -> str:
+        return f"{self.scope}_{self.role}<{self.item}, {self.rows}, {self.columns}>"
+
+
+Type = Numeric | Struct | ListType | SliceType | LocalType | FragmentType

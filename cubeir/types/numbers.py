@@ -10,12 +10,14 @@ from cubeir.types.numeric import Scalar, bf16
 
 Number = int | float
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+_FLOAT32 = struct.Struct("<f")
 
 
 def fit(t: Scalar, number: Any) -> Number:
     """The number that `t` holds for a Python or NumPy number. A ValueError says why there is none."""
     if getattr(number, "ndim", None) == 0:
-        number = number.item()
+        # The `item` of a long double is a long double again.
+        number = float(number) if getattr(number.dtype, "char", None) == "g" else number.item()
     if not isinstance(number, int | float):
         raise ValueError(f"{_brief(number)} is not a number")
     if t.is_float:
@@ -54,6 +56,9 @@ def round_float(t: Scalar, number: Number) -> float:
         return math.copysign(math.nan, number)
     if number == 0 or math.isinf(number) or t.bits == 64:
         return float(number)
+    if t.bits == 32 and abs(number) <= t.max_value:
+        rounded: float = _FLOAT32.unpack(_FLOAT32.pack(number))[0]
+        return rounded
     return round_ratio(t, *number.as_integer_ratio())
 
 
@@ -94,6 +99,7 @@ def shortest_decimal(t: Scalar, number: float) -> str:
     if t.bits < 64 and not (number.is_integer() and abs(number) < 1e9):
         for digits in range(1, 10):
             short = float(f"{number:.{digits}g}")
-            if round_float(t, short) == number:
+            # Its neighbours must agree, or reading it as a double first could round it another way.
+            if {round_float(t, math.nextafter(short, toward)) for toward in (-math.inf, math.inf)} == {number}:
                 return repr(short)
     return repr(number)

@@ -146,6 +146,8 @@ def type_of(dtype: Any) -> Scalar:
     """The scalar type of a NumPy dtype, in either byte order."""
     import numpy as np
 
+    if dtype is None:
+        raise IRError("None is not a NumPy dtype")
     try:
         name = "bfloat16" if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype).name
     except (TypeError, ValueError):
