@@ -101,9 +101,8 @@ def growth(chains):
         (few, _), (many, _) = measure("cubeir", [name, 300, "opencl"], [name, 3000, "opencl"])
         rows.append([f"{name.rstrip('_')}, 300 to 3,000", f"{many / few:.1f}×"])
     table(["ten times as many, as OpenCL", "time"], rows)
-    print(
-        f"Peak memory on the chain of 100,000: {sum(grown for _, grown in chains[100_000]) / 1e5:.0f} bytes an operation."
-    )
+    peak = sum(grown for _, grown in chains[100_000])
+    print(f"Peak memory on the chain of 100,000: {peak / 1e5:.0f} bytes an operation.")
 
 
 if __name__ == "__main__":

@@ -15,12 +15,13 @@ from cubeir.passes.proofs import apply_ranges
 from cubeir.passes.rewriting import rewrite
 from cubeir.passes.shared_memory import reuse_shared_memory
 from cubeir.passes.simplification import simplify
+from cubeir.passes.sinking import share_guards
 from cubeir.passes.strength import reduce_strength
 from cubeir.passes.unrolling import unroll_loops
 
 __all__ = [
     "DEFAULT", "apply_identities", "apply_ranges", "fold_constants", "forward_accesses", "hoist_invariants",
     "mark_exact", "number_values", "optimize", "promote_arrays", "promote_locals", "reduce_strength",
-    "remove_dead_code", "remove_dead_stores", "reuse_shared_memory", "rewrite", "simplify", "split_aggregates",
-    "unroll_loops",
+    "remove_dead_code", "remove_dead_stores", "reuse_shared_memory", "rewrite", "share_guards", "simplify",
+    "split_aggregates", "unroll_loops",
 ]  # fmt: skip

@@ -10,12 +10,10 @@ from cubeir.passes.folding import Folding
 from cubeir.passes.sweep import Handler, Outcome, Step, Sweep, recast
 from cubeir.types import Access, bool_, vec
 
-# The operations that may change any list: through a slice, or by letting other units' writes show.
-_CHANGE_ANY_LIST = frozenset(
-    name
-    for name, row in OPERATIONS.items()
-    if row.effect in (Effect.WRITE, Effect.BARRIER, Effect.PLANE) and name not in ("set", "write", "modify")
-)
+# The operations that may change any list: through a slice, or by letting writes that were under way show.
+CHANGE_ANY_LIST = frozenset(
+    name for name, row in OPERATIONS.items() if row.effect in (Effect.WRITE, Effect.BARRIER, Effect.PLANE, Effect.MARK)
+) - {"set", "write", "modify", "free"}
 
 
 def promote_locals(kernel: Kernel) -> Kernel:
@@ -120,14 +118,14 @@ class Accesses(_Contents):
         self.read_only: dict[Operand, Any] = {p.var: {} for p in sweep.kernel.params if p.access is Access.ReadOnly}
 
     def handler(self, op: str, t: Any) -> Handler | None:
-        if op in _CHANGE_ANY_LIST or op == "modify":
+        if op in CHANGE_ANY_LIST or op == "modify":
             return self.disturb
         return {"read": self.read, "write": self.write}.get(op)
 
     def targets(self, block: tuple[Instruction, ...]) -> list[Any]:
         """Lists, and None for all of them."""
         written: list[Any] = [each.args[0] for each in block if each.op in ("write", "modify")]
-        return written if _CHANGE_ANY_LIST.isdisjoint([each.op for each in block]) else [None]
+        return written if CHANGE_ANY_LIST.isdisjoint([each.op for each in block]) else [None]
 
     def forget(self, target: Any) -> None:
         self.sweep.remember(self.state if target is None else self.state[None], target, {})

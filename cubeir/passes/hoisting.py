@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from cubeir.ir import OPERATIONS, TRUE, Block, Const, Effect, Instruction, Kernel, Operand, RangeLoop, Var
-from cubeir.ir.memory import writes
 from cubeir.ir.traversal import JUMPS, LOOPS, flatten
+from cubeir.passes.forwarding import CHANGE_ANY_LIST
 from cubeir.types import Numeric, bool_
 
 # A hoisted value costs a line and a register, so it must save about this many simple operations on each trip.
@@ -45,7 +45,7 @@ def _invariants(loop: Instruction) -> dict[Operand | None, Instruction]:
     inside = flatten(loop.blocks[0])
     varying: set[Operand | None] = {loop.result, *[each.result for each in inside]}
     varying.update([each.args[0] for each in inside if each.op in ("write", "modify")])
-    may_read = not any(_may_change_any_list(each) for each in inside)
+    may_read = CHANGE_ANY_LIST.isdisjoint([each.op for each in inside])
     is_reached = loop.op == "loop" or (isinstance(step := loop.args[2], Const) and step.value > 0)
     found: dict[Operand | None, Instruction] = {}
     for each in loop.blocks[0]:
@@ -57,12 +57,6 @@ def _invariants(loop: Instruction) -> dict[Operand | None, Instruction]:
                 varying.remove(each.result)
                 found[each.result] = each
     return found
-
-
-def _may_change_any_list(instruction: Instruction) -> bool:
-    if OPERATIONS[instruction.op].effect in (Effect.BARRIER, Effect.PLANE):
-        return True
-    return instruction.op not in ("set", "write", "modify") and writes(instruction)
 
 
 def _cost(instruction: Instruction) -> int:

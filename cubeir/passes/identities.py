@@ -58,30 +58,25 @@ def _holds_all_of(wide: Scalar, narrow: Scalar) -> bool:
     return bool(wide.min_value <= narrow.min_value and narrow.max_value <= wide.max_value)
 
 
+# The method for each operation: on any type, on floats, and on integers and bools.
+_ON_ANYTHING = {
+    **{"if": "branch", "range": "single_trip", "select": "select", "cast": "cast", "bitcast": "bitcast"},
+    **dict.fromkeys(("neg", "not_"), "undo_twice"),
+    **dict.fromkeys(("abs", "floor", "ceil", "trunc", "round"), "same_twice"),
+}
+_ON_FLOATS = _ON_ANYTHING | dict.fromkeys(("add", "sub", "mul", "div"), "float_arithmetic")
+_ON_INTEGERS = _ON_ANYTHING | {
+    **{"sub": "subtraction", "shl": "shift", "shr": "shift"},
+    **dict.fromkeys(("add", "mul", "and_", "or_", "xor", "min", "max"), "associative"),
+    **dict.fromkeys(("eq", "ne", "lt", "le", "gt", "ge"), "comparison"),
+    **dict.fromkeys(("floor_div", "div_trunc", "mod", "rem_trunc"), "division"),
+}
+
+
 class Identities(Step):
     def handler(self, op: str, t: Any) -> Handler | None:
-        if not isinstance(t, Numeric):
-            return None
-        on_anything = {
-            "if": self.branch,
-            "range": self.single_trip,
-            "select": self.select,
-            "cast": self.cast,
-            "bitcast": self.bitcast,
-            "neg": self.undo_twice,
-            "not_": self.undo_twice,
-        } | dict.fromkeys(("abs", "floor", "ceil", "trunc", "round"), self.same_twice)
-        if op in on_anything:
-            return on_anything[op]
-        if t.scalar.is_float:
-            return self.float_arithmetic if op in ("add", "sub", "mul", "div") else None
-        if op in ("add", "mul", "and_", "or_", "xor", "min", "max"):
-            return self.associative
-        if op in ("eq", "ne", "lt", "le", "gt", "ge"):
-            return self.comparison
-        if op in ("floor_div", "div_trunc", "mod", "rem_trunc"):
-            return self.division
-        return {"sub": self.subtraction, "shl": self.shift, "shr": self.shift}.get(op)
+        method = isinstance(t, Numeric) and (_ON_FLOATS if t.scalar.is_float else _ON_INTEGERS).get(op)
+        return getattr(self, method) if method else None
 
     def branch(self, branch: Instruction) -> Outcome:
         condition, (then, otherwise) = self.sweep.definition(branch.args[0]), branch.blocks

@@ -13,6 +13,7 @@ from cubeir.passes.lanes import Lanes
 from cubeir.passes.numbering import Numbering
 from cubeir.passes.private_arrays import promote_arrays
 from cubeir.passes.proofs import Proofs
+from cubeir.passes.sinking import share_guards
 from cubeir.passes.strength import Strength
 from cubeir.passes.sweep import Sweep
 
@@ -22,7 +23,7 @@ _MAX_ROUNDS = 32
 
 def simplify(kernel: Kernel) -> Kernel:
     """Run every simplifying pass until none finds more to do."""
-    passes = (simplify_values, promote_arrays, remove_dead_stores, remove_dead_code, hoist_invariants)
+    passes = (simplify_values, promote_arrays, remove_dead_stores, remove_dead_code, hoist_invariants, share_guards)
     idle = 0
     for each in passes * _MAX_ROUNDS:
         before, kernel = kernel, each(kernel)
