@@ -12,12 +12,12 @@ from typing import Any
 import attrs
 
 from cubeir.errors import IRError, Location
-from cubeir.ir import folding, memory_rules, rules
+from cubeir.ir import folding, fragment_rules, memory_rules, rules
 from cubeir.ir.folding import Fold, exact, typed
 from cubeir.ir.nodes import Const, Operand
 from cubeir.ir.rules import ANYTHING, BITS, BOOLS, FLOATS, INTEGERS, NUMBERS, Mistyped, Rule, Use
-from cubeir.types import Scalar
-from cubeir.types.numbers import to_bits
+from cubeir.types import Scalar, bf16, f16
+from cubeir.types.numbers import from_bits, to_bits, wrap
 
 
 class Effect(enum.Enum):
@@ -75,7 +75,7 @@ def _rows(**shared: Any) -> Any:
 
 
 # "exact" promises that an integer operation needs no guard: it does not overflow, its divisor is neither 0 nor
-# -1 under the least dividend, and its shift count is below the width.
+# -1 under the least dividend, its shift count is below the width, and a float that it casts fits.
 _EXACT = ("exact",)
 
 row = _rows(family="arithmetic", lanewise=True)
@@ -151,7 +151,11 @@ row("plane_shuffle_up plane_shuffle_down", "v n", rules.shuffle, varies=Varies.B
 
 # Conversions, vectors and structs.
 row = _rows()
-row("cast", "x", rules.cast, typed(folding.cast), lanewise=True)
+row("cast", "x", rules.cast, typed(folding.cast), lanewise=True, flags=_EXACT)
+# For targets that hold a 16-bit float as its bits, in the low end of an unsigned integer.
+row("from_f16_bits", "bits", rules.from_half_bits, exact(lambda x: from_bits(f16, x & 0xFFFF)), lanewise=True)
+row("to_f16_bits", "x", rules.to_half_bits, exact(lambda x: to_bits(f16, wrap(f16, x))), lanewise=True)
+row("to_bf16_bits", "x", rules.to_half_bits, exact(lambda x: to_bits(bf16, wrap(bf16, x))), lanewise=True)
 row("bitcast", "x", rules.bitcast, folding.bitcast)
 row("vector", "*lanes", rules.vector, folding.vector)
 row("splat", "x", rules.splat, folding.vector)
@@ -204,6 +208,21 @@ row("check", "subject index length active", memory_rules.check, effect=Effect.CH
 row("fits", "index length", memory_rules.fits, flags=None)
 # Its operand, which every unit of the cube has alike although the uniformity rule cannot see that.
 row("uniform", "x", ANYTHING.alike, effect=Effect.BARRIER, varies=Varies.BY_CUBE)
+
+# Fragments. Each unit goes through its share of one as numbered runs of elements, in one of `fragment_rules.ORDERS`.
+row("fragment", "", fragment_rules.declaration, effect=Effect.DECLARE)
+row("fragment_runs", "fragment", fragment_rules.index, flags=None)
+row("fragment_row fragment_column", "fragment run", fragment_rules.index, varies=Varies.BY_UNIT, flags=None)
+row("fragment_fill", "fragment run x", fragment_rules.fill, effect=Effect.PLANE, flags=None)
+row("fragment_take", "fragment run", fragment_rules.take, effect=Effect.PLANE, varies=Varies.BY_UNIT)
+row("fragment_mma", "acc lhs rhs", fragment_rules.mma, effect=Effect.PLANE)
+# What they become on tensor cores, for planes of 32 units: PTX's mma.m16n8, and its ldmatrix.x4 less the reading.
+row("mma_16x8", "a b c", fragment_rules.mma_16x8, effect=Effect.PLANE, varies=Varies.BY_UNIT, flags=None)
+row("deal_rows", "row", fragment_rules.deal_rows, effect=Effect.PLANE, varies=Varies.BY_UNIT, flags=("transposed",))
+# A write to shared memory between `begin_copies` and `end_copies` may land as late as a `wait_copies`, whose option
+# is how many of the latest such groups it does not wait for.
+row("begin_copies end_copies", "", rules.nothing, effect=Effect.MARK)
+row("wait_copies", "", fragment_rules.wait_copies, effect=Effect.MARK, flags=None)
 
 row("sync_cube", "", rules.nothing, effect=Effect.BARRIER)
 row = _rows(effect=Effect.CONTROL)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cubeir.types import LANES, Numeric, Scalar, SliceType, Struct, Vector, bool_, u32, vec
+from cubeir.types import LANES, Numeric, Scalar, SliceType, Struct, Vector, bool_, f32, u16, u32, vec
 
 
 class Mistyped(Exception):
@@ -111,6 +111,22 @@ def bitcast(use: Use) -> Any:
     if not (NUMBERS.holds(source) and NUMBERS.holds(target) and source.size == target.size):
         raise Mistyped(f"cannot bitcast {source} to {target}", "Both must be numbers of the same total size.")
     return target
+
+
+def from_half_bits(use: Use) -> Any:
+    use.require(_holds_half_bits(use.types[0]), "u16 or u32")
+    return vec(f32, use.types[0].lanes)
+
+
+def to_half_bits(use: Use) -> Any:
+    use.require(
+        _holds_half_bits(use.wanted) and use.types[0] is vec(f32, use.wanted.lanes), "f32, and gives u16 or u32"
+    )
+    return use.wanted
+
+
+def _holds_half_bits(t: object) -> bool:
+    return isinstance(t, Numeric) and t.scalar in (u16, u32)
 
 
 def vector(use: Use) -> Any:

@@ -14,6 +14,7 @@ from cubeir.types.numbers import wrap
 
 Mode = Literal["checked", "unchecked", "validate"]
 MODES: tuple[Mode, ...] = get_args(Mode)
+_RECORD_WORDS = 5
 
 
 class FaultSite(NamedTuple):
@@ -66,12 +67,10 @@ class _Guards(Rewriter):
         self.mode = mode
         self.sites: list[FaultSite] = []
         if mode == "validate":
-            name = "faults"
-            while name in self.draft.params:
-                name += "_"
-            self.record = self.value(Var(ListType(u32, "buffer"), name))
-            assert isinstance(self.record.operand, Var)
-            self.draft.add_param(Param(self.record.operand, Access.ReadWrite))
+            record = Var(ListType(u32, "buffer", _RECORD_WORDS), self.unused_param_name("faults"))
+            # Its fixed length spares it a length argument, and is more than add_param allows a user.
+            self.draft.params[str(record.name)] = Param(record, Access.ReadWrite)
+            self.record = self.value(record)
 
     def wants(self, instruction: Instruction) -> bool:
         return instruction.op in ("check", "fits")
@@ -107,7 +106,7 @@ class _Guards(Rewriter):
         subject, k = describe_subject(instruction.args[0]), self.k
         self.sites.append(FaultSite(subject, index.type.is_signed, bool(instruction.options), instruction.location))
         true, site = k.const(bool_, True), k.const(u32, len(self.sites))
-        slots = [k.const(k.index_type, slot) for slot in range(5)]
+        slots = [k.const(k.index_type, slot) for slot in range(_RECORD_WORDS)]
         with k.if_(failed):
             earlier = self.emit("modify", self.record, slots[0], true, site * 0, site, options=("compare_exchange",))
             with k.if_(earlier == 0):

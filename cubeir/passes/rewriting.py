@@ -76,6 +76,11 @@ class Rewriter:
         self.draft.replacing = replacing
         return self.draft.leave(opened)
 
+    def unused_param_name(self, name: str) -> str:
+        while name in self.draft.params or any(param.name == name for param in self.kernel.params):
+            name += "_"
+        return name
+
     def value(self, operand: Operand) -> Value:
         """A handle on what an operand of the old kernel has become."""
         return Value(self.replaced.get(operand, operand), self.draft.root)

@@ -1,0 +1,175 @@
+"""From a kernel as built to source text and its interface."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from cubeir.errors import CubeError, UnsupportedError
+from cubeir.ir import Kernel
+from cubeir.passes import lowering
+from cubeir.passes.aggregates import split_aggregates
+from cubeir.passes.exactness import mark_exact
+from cubeir.passes.folding import fold_constants
+from cubeir.passes.guards import FaultSite, guard_accesses
+from cubeir.passes.lowering.expanding import scalar_of, scalars_in
+from cubeir.passes.lowering.planes import PLANE_OPERATIONS, PLANE_TOPOLOGY, check_plane_size
+from cubeir.passes.lowering.topology import TOPOLOGY
+from cubeir.passes.pipeline import DEFAULT, TIDY
+from cubeir.passes.shared_memory import reuse_shared_memory
+from cubeir.passes.unrolling import unroll_loops
+from cubeir.types import SCALARS, Numeric, Scalar
+
+from .declarations import Declarations, lay_out
+from .dialect import Dialect
+from .interface import describe_params, place_params
+from .names import Names, identifier
+from .rendering import environment
+from .statements import write_body
+
+Lowering = Callable[[Kernel], Kernel]
+
+PORTABLE_TYPES = frozenset(name for name, t in SCALARS.items() if t.bits < 64)
+
+
+class Generated(NamedTuple):
+    source: str
+    interface: dict[str, Any]
+    sites: tuple[FaultSite, ...]
+
+
+class Target:
+    """A code generator: a dialect, and the lowerings that leave only what the dialect can spell."""
+
+    NAME: ClassVar[str]
+    DIALECT: ClassVar[type[Dialect]]
+    DEFAULT_FEATURES: ClassVar[frozenset[str]]
+    MEMORY: ClassVar[lowering.MemoryRules]
+    # Run last, on the kernel and on each helper function.
+    LOWERINGS: ClassVar[Sequence[Lowering]]
+    # The topology values that it has besides the axes of unit_pos, cube_pos and cube_count.
+    TOPOLOGY: ClassVar[Collection[str]] = ()
+    MAX_CUBES: ClassVar[Sequence[int] | None] = None
+    SHARES_ACROSS_TYPES: ClassVar[bool] = True
+
+    def plane_dim(self, features: frozenset[str]) -> int | None:
+        """The size of a plane, or None if only the device knows it."""
+        return 1
+
+    def has_plane_operation(self, op: str, t: Scalar) -> bool:
+        return False
+
+    def plane_feature(self, features: frozenset[str]) -> str:
+        return "subgroups"
+
+    def carrier(self, t: Numeric) -> Numeric:
+        """The type in which a scalar parameter's bytes are passed."""
+        return t
+
+    def entry_point(self, name: str) -> str:
+        return name
+
+    def lay_out(self, dialect: Dialect, declared: Declarations) -> dict[str, Any]:
+        """Give each parameter its place, and tell what else the interface needs, and after "_" only the template."""
+        for slot, param in enumerate(declared.params):
+            param.place["slot"] = slot
+        return {"shared_bytes": lay_out(declared.shared)}
+
+    def generate(
+        self, kernel: Kernel, *, mode: str = "checked", optimize: bool = True, features: Iterable[str] | None = None
+    ) -> Generated:
+        offered = self._offered(features)
+        self._check_types(kernel, offered)
+        guarded, sites = guard_accesses(split_aggregates(kernel), mode)
+        lowered, positions = self._lower(guarded, optimize, offered)
+        dialect = self.DIALECT(lowered, offered, self._lower_function)
+        names = Names(dialect.is_reserved)
+        declared = Declarations(dialect, names)
+        entry_point = names.claim(self.entry_point(identifier(kernel.name)))
+        body = write_body(lowered, dialect, names, declared.known)
+        interface = {
+            "target": self.NAME,
+            "entry_point": entry_point,
+            "mode": mode,
+            "index_type": kernel.index_type.name,
+            "cube_dim": list(kernel.cube_dim),
+            "launch_dim": list(lowered.cube_dim),
+            "max_cubes": self.MAX_CUBES and list(self.MAX_CUBES),
+            "uses_planes": bool(kernel.ops & PLANE_OPERATIONS),
+            "plane_dim": self.plane_dim(offered),
+            "features": self._needed_features(lowered, offered),
+            "flags": [],
+            "dynamic_shared_bytes": 0,
+            "argument_bytes": 0,
+            "argument_binding": None,
+        }
+        extra = self.lay_out(dialect, declared)
+        interface |= {key: value for key, value in extra.items() if not key.startswith("_")}
+        interface |= place_params(describe_params(kernel), declared.params, positions, mode, "split_grid" in offered)
+        context = interface | {key.lstrip("_"): value for key, value in extra.items()}
+        source = (
+            environment(dialect.TEMPLATES)
+            .get_template(dialect.MAIN_TEMPLATE)
+            .render(context, title=identifier(kernel.name), declared=declared, helpers=dialect.helpers, body=body)
+        )
+        return Generated(source, interface, sites)
+
+    def _lower(self, kernel: Kernel, optimize: bool, features: frozenset[str]) -> tuple[Kernel, dict[Any, int]]:
+        is_flat = bool(kernel.ops & (PLANE_OPERATIONS | PLANE_TOPOLOGY)) and self.plane_dim(features) != 1
+        check_plane_size(kernel, self.plane_dim(features))
+        kernel = _apply(unroll_loops(kernel), DEFAULT if optimize else (fold_constants,))
+        kernel = reuse_shared_memory(kernel, across_types=self.SHARES_ACROSS_TYPES)
+        kernel = lowering.relaxed_floats_as_f32(mark_exact(kernel) if optimize else kernel)
+        plain = kernel.ops
+        kernel = lowering.lower_planes(kernel, self.plane_dim(features), self.has_plane_operation)
+        kernel = lowering.lower_topology(kernel, self.TOPOLOGY, is_flat, "split_grid" in features)
+        flattened, positions = lowering.flatten_arguments(kernel, self.carrier)
+        kernel = _apply(lowering.lower_storage(flattened, self.MEMORY), self.LOWERINGS)
+        if kernel is not flattened or not flattened.ops <= plain or plain & TOPOLOGY:
+            kernel = _apply(fold_constants(kernel), TIDY if optimize else ())
+        return kernel, positions
+
+    def _lower_function(self, function: Kernel) -> Kernel:
+        return _apply(function, (mark_exact, *self.LOWERINGS, fold_constants, *TIDY))
+
+    def _offered(self, features: Iterable[str] | None) -> frozenset[str]:
+        if features is None:
+            return self.DEFAULT_FEATURES
+        listed = list(features) if isinstance(features, Iterable) and not isinstance(features, str) else [None]
+        if not all(isinstance(feature, str) for feature in listed):
+            raise CubeError(f"features is a set of strings, such as device.features, not {features!r}")
+        return PORTABLE_TYPES.union(map(str, listed))
+
+    def _check_types(self, kernel: Kernel, features: frozenset[str]) -> None:
+        missing = {t for t in scalars_in(kernel) if t.name not in features}
+        if not missing and ("atomic64" in features or kernel.ops.isdisjoint(("atomic", "modify"))):
+            return
+        for var, location in [(p.var, None) for p in kernel.params] + [(i.result, i.location) for i in kernel.walk()]:
+            if var and scalar_of(var.type) in missing:
+                raise self._lacks(f"the type {scalar_of(var.type)}", location)
+        if kernel.index_type.name not in features:
+            raise self._lacks(f"the index type {kernel.index_type}", None)
+        for each in kernel.walk() if "atomic64" not in features else ():
+            if each.op in ("atomic", "modify") and (each.result or each.args[-1]).type.size == 8:
+                raise self._lacks("64-bit atomics (atomic64)", each.location)
+
+    def _lacks(self, what: str, location: Any) -> UnsupportedError:
+        hint = "device.features lists what a device has, and emit takes the same as features=."
+        return UnsupportedError(f"this {self.NAME} target lacks {what}, which the kernel needs", location, hint)
+
+    def _needed_features(self, kernel: Kernel, offered: frozenset[str]) -> list[str]:
+        needed = {t.name for t in scalars_in(kernel)} - PORTABLE_TYPES
+        for name in sorted(needed - offered):
+            raise self._lacks(f"the type {name}", None)
+        atomics = [each for each in kernel.walk() if each.op == "modify"] if needed else []
+        if any(scalar_of(each.args[0].type).bits == 64 for each in atomics):  # type: ignore[union-attr]
+            needed.add("atomic64")
+        if kernel.ops & (PLANE_OPERATIONS | PLANE_TOPOLOGY):
+            needed.add(self.plane_feature(offered))
+        return sorted(needed)
+
+
+def _apply(kernel: Kernel, steps: Iterable[Lowering]) -> Kernel:
+    for step in steps:
+        kernel = step(kernel)
+    return kernel

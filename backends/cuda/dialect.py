@@ -1,0 +1,146 @@
+"""CUDA C++. Arithmetic is on scalars: a vector only carries its lanes to and from memory."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from cubeir.ir import Instruction
+from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.types import ListType, Numeric, Scalar, bf16, bool_, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+
+from ..codegen.c_dialect import C_SPELLINGS, CDialect, c_math
+from ..codegen.dialect import Speller, result_type
+from ..codegen.expressions import CALL, UNARY, Expr, call, listed, spelling
+
+MAX_ALIGNMENT = 16
+
+_BUILTINS = {"unit_pos": "threadIdx", "cube_pos": "blockIdx", "cube_count": "gridDim"}
+_ATOMICS = {"add": "Add", "sub": "Sub", "min": "Min", "max": "Max", "and": "And", "or": "Or", "xor": "Xor"}
+
+SPELLINGS: dict[str, str | None] = {
+    **C_SPELLINGS,
+    **c_math("f", "f32"),
+    **c_math("", "f64"),
+    "rsqrt.f32": "rsqrtf({0})",
+    "rsqrt.f64": "rsqrt({0})",
+    "fma.float": "__hfma({0}, {1}, {2})",
+    "min.int": "min({0}, {1})",
+    "max.int": "max({0}, {1})",
+    "mul_hi.i32": "__mulhi({0}, {1})",
+    "mul_hi.u32": "__umulhi({0}, {1})",
+    "mul_hi.i64": "__mul64hi({0}, {1})",
+    "mul_hi.u64": "__umul64hi({0}, {1})",
+    "count_ones.u32": "({t})__popc({0})",
+    "count_ones.u64": "({t})__popcll({0})",
+    "leading_zeros.u32": "({t})__clz({0})",
+    "leading_zeros.u64": "({t})__clzll({0})",
+    "reverse_bits.u32": "__brev({0})",
+    "reverse_bits.u64": "__brevll({0})",
+    **{f"{op}_{axis}.u32": f"{name}.{axis}" for op, name in _BUILTINS.items() for axis in "xyz"},
+    **{f"{op}_{axis}.u64": f"({{t}}){name}.{axis}" for op, name in _BUILTINS.items() for axis in "xyz"},
+    "plane_shuffle": "__shfl_sync(0xffffffffu, {0}, {1})",
+    "plane_any": "__any_sync(0xffffffffu, {0})",
+    "plane_all": "__all_sync(0xffffffffu, {0})",
+    "plane_ballot": "make_uint4(__ballot_sync(0xffffffffu, {0}), 0u, 0u, 0u)",
+    **{f"atomic_{kind}": f"atomic{name}(&{{0}}, {{1}})" for kind, name in _ATOMICS.items()},
+    "atomic_sub.u64": "atomicAdd(&{0}, -{1})",
+    "atomic_swap": "atomicExch(&{0}, {1})",
+    "atomic_compare_exchange": "atomicCAS(&{0}, {1}, {2})",
+    "atomic_load": "*(volatile {t}*)&{0}",
+    "atomic_store": "*(volatile {t}*)&{0} = {1}",
+}
+
+_CASTS = {
+    (f16, f32): "__half2float({0})",
+    (f32, f16): "__float2half_rn({0})",
+    (bf16, f32): "__bfloat162float({0})",
+    (f32, bf16): "__float2bfloat16_rn({0})",
+}
+# Every bitcast goes through the unsigned integer.
+_TO_BITS = {
+    f16: "__half_as_ushort({0})",
+    bf16: "__bfloat16_as_ushort({0})",
+    f32: "__float_as_uint({0})",
+    f64: "(unsigned long long)__double_as_longlong({0})",
+}
+_FROM_BITS = {
+    f16: "__ushort_as_half({0})",
+    bf16: "__ushort_as_bfloat16({0})",
+    f32: "__uint_as_float({0})",
+    f64: "__longlong_as_double({0})",
+}
+_OWN_VECTORS = {f32: "float", i32: "int", u32: "uint"}
+
+_RESERVED = """
+    (u?(char|short|int|long|longlong)|float|double|half|dim)\\d* ([iuf]\\d+|bf16|bool)x\\d+ (cuda|make_|nv_).*[^_]
+    blockDim warpSize memcpy shared_memory nv
+"""
+
+
+def is_builtin_vector(t: Numeric) -> bool:
+    return t.scalar in _OWN_VECTORS and t.lanes <= 4
+
+
+class CudaDialect(CDialect):
+    SPELLINGS = SPELLINGS
+    RESERVED = re.compile("|".join(_RESERVED.split()))
+    TEMPLATES = Path(__file__).with_name("templates")
+    MAIN_TEMPLATE = "kernel.cu.jinja"
+    SCALAR_NAMES = {
+        **{bool_: "bool", i8: "signed char", i16: "short", i32: "int", i64: "long long"},
+        **{u8: "unsigned char", u16: "unsigned short", u32: "unsigned", u64: "unsigned long long"},
+        **{f16: "__half", bf16: "__nv_bfloat16", f32: "float", f64: "double"},
+    }
+
+    def type_name(self, t: Numeric) -> str:
+        if t.lanes == 1:
+            return super().type_name(t)
+        if is_builtin_vector(t):
+            return f"{_OWN_VECTORS[t.scalar]}{t.lanes}"
+        return t.name
+
+    def vector(self, t: Numeric, lanes: Sequence[Expr]) -> Expr:
+        every = list(lanes) * (t.lanes // len(lanes))
+        if is_builtin_vector(t):
+            return call(f"make_{self.type_name(t)}", every)
+        # Braces refuse the int that C++ makes of a narrow integer.
+        cast = f"({self.type_name(t.scalar)})" if t.scalar.bits < 32 and not t.scalar.is_float else ""
+        texts = [x.text if not cast or x.level <= UNARY else f"{cast}({x.text})" for x in every]
+        return Expr(f"{self.type_name(t)}{{{listed(texts)}}}", CALL)
+
+    def lane(self, t: Numeric, vector: Expr, number: int) -> Expr:
+        field = "xyzw"[number] if is_builtin_vector(t) else f"lane[{number}]"
+        return Expr(f"{vector.within(CALL)}.{field}", min(vector.level, CALL))
+
+    def bitcast(self, source: Numeric, target: Numeric) -> Speller:
+        to_bits = _TO_BITS.get(source.scalar, "{0}")
+        if target.scalar.is_float:
+            return spelling(_FROM_BITS[target.scalar].format(to_bits))
+        return spelling(f"({self.type_name(target)}){to_bits}" if target.scalar.is_signed else to_bits)
+
+    def spell_cast(self, instruction: Instruction) -> Speller:
+        ends: tuple[Scalar, Scalar] = instruction.args[0].type.scalar, result_type(instruction).scalar
+        return spelling(_CASTS[ends]) if ends in _CASTS else super().spell_cast(instruction)
+
+    def alignment(self, t: ListType, accesses: Sequence[Instruction]) -> int:
+        return min(max([t.item.size, *(accessed_type(access).size for access in accesses)]), MAX_ALIGNMENT)
+
+    def read(self, instruction: Instruction, memory: str, position: Expr) -> Expr:
+        if accessed_type(instruction) is instruction.args[0].type.item:  # type: ignore[union-attr]
+            return super().read(instruction, memory, position)
+        return call(self._mover("load", instruction), [Expr(memory), position])
+
+    def write(self, instruction: Instruction, memory: str, position: Expr, value: Expr) -> str:
+        if accessed_type(instruction) is instruction.args[0].type.item:  # type: ignore[union-attr]
+            return super().write(instruction, memory, position, value)
+        return call(self._mover("store", instruction), [Expr(memory), position, value]).text
+
+    def _mover(self, macro: str, access: Instruction) -> str:
+        """The helper that moves a vector to or from a list of its scalars."""
+        t, index = accessed_type(access), self.type_name(self.kernel.index_type)
+        return self.helper(macro, t, scalar=self.type_name(t.scalar), index=index, alignment=min(t.size, MAX_ALIGNMENT))
+
+    def barrier(self, orders_buffers: bool) -> list[str]:
+        return ["__syncthreads()"]

@@ -1,0 +1,70 @@
+"""The CUDA code generator."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import attrs
+
+from cubeir.passes import lowering
+from cubeir.passes.lowering.expanding import scalar_of
+from cubeir.types import SCALARS, ListType, Scalar, Vector, bf16, f16, f32, f64, i64
+
+from ..codegen.c_target import CTarget
+from ..codegen.declarations import Declarations, lay_out
+from ..codegen.dialect import Dialect
+from .dialect import MAX_ALIGNMENT, SPELLINGS, CudaDialect, is_builtin_vector
+
+_MAX_STATIC_SHARED_BYTES = 48 * 1024
+_POINTER_BYTES = 8
+_HEADERS = {f16: "cuda_fp16.h", bf16: "cuda_bf16.h"}
+_SOME_ATOMICS = {f32: ("add", "swap"), f64: ("add",), i64: ("min", "max")}
+
+
+def _has_atomic(kind: str, t: Scalar) -> bool:
+    return t not in _SOME_ATOMICS or kind in (*_SOME_ATOMICS[t], "load", "store")
+
+
+class CudaTarget(CTarget):
+    NAME = "cuda"
+    DIALECT = CudaDialect
+    DEFAULT_FEATURES = frozenset({*SCALARS, "atomic64", "subgroups", "exact_divide", "tensor_cores"})
+    MEMORY = lowering.MemoryRules(has_atomic=_has_atomic, vector_access="aligned")
+    MAX_CUBES = (2**31 - 1, 65535, 65535)
+    LOWERINGS = (
+        lowering.expand_composites,
+        lowering.split_bitcasts,
+        partial(lowering.compute_halves_in_f32, native=frozenset({"fma"})),
+        lowering.compute_narrow_integers_wide,
+        lowering.lower_control_flow,
+        lowering.mask_shift_counts,
+        lowering.wrap_signed_arithmetic,
+        partial(lowering.split_vectors, max_lanes=1),
+    )
+
+    def plane_dim(self, features: frozenset[str]) -> int:
+        return 32 if "subgroups" in features else 1
+
+    def has_plane_operation(self, op: str, t: Scalar) -> bool:
+        return op in SPELLINGS
+
+    def lay_out(self, dialect: Dialect, declared: Declarations) -> dict[str, Any]:
+        details = super().lay_out(dialect, declared)
+        pointer = {"size": _POINTER_BYTES, "alignment": _POINTER_BYTES}
+        passed = [attrs.evolve(param, **pointer) if param.is_list else param for param in declared.params]
+        items = {t.item if isinstance(t, ListType) else t for t in dialect.used_types}
+        structs = sorted((t for t in items if isinstance(t, Vector) and not is_builtin_vector(t)), key=repr)
+        scalars, shared_bytes = set(map(scalar_of, items)), details["shared_bytes"]
+        return details | {
+            "argument_bytes": lay_out(passed, MAX_ALIGNMENT),
+            "dynamic_shared_bytes": shared_bytes if shared_bytes > _MAX_STATIC_SHARED_BYTES else 0,
+            "flags": ["--use_fast_math" if dialect.kernel.fast_math else "--fmad=false"],
+            "_headers": [header for t, header in _HEADERS.items() if t in scalars],
+            "_structs": [(t, dialect.type_name(t.scalar), min(t.size, MAX_ALIGNMENT)) for t in structs],
+            "_units": math.prod(dialect.kernel.cube_dim),
+        }
+
+
+TARGET = CudaTarget()

@@ -1,0 +1,144 @@
+"""OpenCL C 1.2. A vector of bools is a vector of int, each lane 0 or -1."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from cubeir.ir import Instruction
+from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.types import Numeric, Scalar, bool_, f32, f64, i8, i16, i32, i64, signed, u8, u16, u32, u64
+
+from ..codegen.c_dialect import C_SPELLINGS, CDialect, c_math
+from ..codegen.dialect import Speller, result_type
+from ..codegen.expressions import CALL, COMPARISON, OR, UNARY, Expr, call, spelling
+
+_QUERIES = {"unit_pos": "local_id", "cube_pos": "group_id", "cube_count": "num_groups", "absolute_pos": "global_id"}
+_ATOMICS = {"add": "add", "sub": "sub", "min": "min", "max": "max", "and": "and", "or": "or", "xor": "xor"}
+_ATOMICS |= {"swap": "xchg", "store": "xchg"}
+
+
+def _atomics(prefix: str, narrowed_to: str) -> dict[str, str]:
+    patterns = {kind: f"{name}(&{{0}}, {{1}})" for kind, name in _ATOMICS.items()}
+    patterns |= {"load": "or(&{0}, 0)", "compare_exchange": "cmpxchg(&{0}, {1}, {2})"}
+    return {f"atomic_{kind}{narrowed_to}": prefix + pattern for kind, pattern in patterns.items()}
+
+
+SPELLINGS: dict[str, str | None] = {
+    **C_SPELLINGS,
+    **c_math("", "float"),
+    **{f"{op}.fast.f32": f"native_{op}({{0}})" for op in ("exp", "exp2", "log", "log2", "sin", "cos", "rsqrt")},
+    "rsqrt": "rsqrt({0})",
+    "min.int": "min({0}, {1})",
+    "max.int": "max({0}, {1})",
+    "mul_hi": "mul_hi({0}, {1})",
+    "saturating_add": "add_sat({0}, {1})",
+    "saturating_sub": "sub_sat({0}, {1})",
+    "count_ones": "popcount({0})",
+    "leading_zeros": "clz({0})",
+    "not_.bool_vector": "~{0}",
+    "cast": "convert_{t}_sat({0})",
+    "from_f16_bits": "@from_half",
+    "to_f16_bits": "@to_half",
+    **{f"{op}_{axis}": f"({{t}})get_{name}({n})" for op, name in _QUERIES.items() for n, axis in enumerate("xyz")},
+    "absolute_pos": "@absolute_pos",
+    "plane_dim": "({t})get_max_sub_group_size()",
+    "plane_shuffle": "sub_group_shuffle({0}, {1})",
+    "plane_sum": "sub_group_reduce_add({0})",
+    "plane_min": "sub_group_reduce_min({0})",
+    "plane_max": "sub_group_reduce_max({0})",
+    "plane_inclusive_sum": "sub_group_scan_inclusive_add({0})",
+    "plane_exclusive_sum": "sub_group_scan_exclusive_add({0})",
+    "plane_any": "sub_group_any({0})",
+    "plane_all": "sub_group_all({0})",
+    **_atomics("atomic_", ""),
+    **_atomics("atom_", ".i64"),
+    **_atomics("atom_", ".u64"),
+}
+
+_RESERVED = """
+    (u?(char|short|int|long|longlong)|bool|half|float|double|quad)(\\d+(x\\d+)?)? (as|convert|cl|cles|atomic|memory)_.*[^_]
+    v(load|store).*[^_] global local constant generic kernel read_only write_only read_write uniform pipe vec_step
+    barrier select intel_sub_group_shuffle enqueue_kernel kernel_exec
+"""
+
+
+class OpenCLDialect(CDialect):
+    SPELLINGS = SPELLINGS
+    RESERVED = re.compile("|".join(_RESERVED.split()))
+    TEMPLATES = Path(__file__).with_name("templates")
+    MAIN_TEMPLATE = "kernel.cl.jinja"
+    LONG_SUFFIX = "l"
+    SCALAR_NAMES = {
+        **{bool_: "bool", i8: "char", i16: "short", i32: "int", i64: "long", f32: "float", f64: "double"},
+        **{u8: "uchar", u16: "ushort", u32: "uint", u64: "ulong"},
+    }
+
+    def type_name(self, t: Numeric) -> str:
+        if t.lanes == 1:
+            return super().type_name(t)
+        return f"{'int' if t.scalar.is_bool else super().type_name(t)}{t.lanes}"
+
+    def vector(self, t: Numeric, lanes: Sequence[Expr]) -> Expr:
+        if t.scalar.is_bool:
+            lanes = [Expr({"true": "-1", "false": "0"}.get(x.text) or f"{x.within(OR)} ? -1 : 0") for x in lanes]
+        return Expr(call(f"({self.type_name(t)})", lanes).text, UNARY)
+
+    def lane(self, t: Numeric, vector: Expr, number: int) -> Expr:
+        text = f"{vector.within(CALL)}.s{number:x}"
+        return Expr(f"{text} != 0", COMPARISON) if t.scalar.is_bool else Expr(text, min(vector.level, CALL))
+
+    def bitcast(self, source: Numeric, target: Numeric) -> Speller:
+        # C promotes a narrow scalar in any expression, and as_type goes by the promoted size.
+        cast = f"({self.type_name(source)})" if isinstance(source, Scalar) and source.bits < 32 else ""
+        return spelling(f"as_{self.type_name(target)}({cast}{{0}})")
+
+    def spell_cast(self, instruction: Instruction) -> Speller:
+        source, target = instruction.args[0].type, result_type(instruction)
+        if target.lanes == 1:
+            return super().spell_cast(instruction)
+        if source.scalar.is_float and target.scalar.is_signed:
+            return self.from_table(instruction)
+        if source.scalar.is_float and target.scalar.is_integer:
+            # Intel's conversion of a vector gives 2^31 for NaN.
+            zero = self.scalar_literal(source.scalar, 0.0).text
+            return spelling(f"convert_{self.type_name(target)}_sat(fmax({{0}}, {zero}))")
+        return spelling(f"convert_{self.type_name(target)}({{0}})")
+
+    def spell_select(self, instruction: Instruction) -> Speller:
+        t = result_type(instruction)
+        if t.lanes == 1:
+            return self.from_table(instruction)
+        is_int_sized = t.scalar.bits == 32 or t.scalar.is_bool
+        mask = "{0}" if is_int_sized else f"convert_{self.type_name(signed(t))}({{0}})"
+        return spelling(f"select({{2}}, {{1}}, {mask})")
+
+    def spell_plane_shuffle(self, instruction: Instruction) -> Speller:
+        is_intel = "intel_subgroups" in self.features
+        return spelling("intel_sub_group_shuffle({0}, {1})") if is_intel else self.from_table(instruction)
+
+    def from_table(self, instruction: Instruction) -> Speller:
+        speller, t = super().from_table(instruction), result_type(instruction)
+        if t.lanes > 1 and t.scalar.is_bool and instruction.args[0].type.scalar.bits == 64:
+            return lambda operands: call(f"convert_int{t.lanes}", [speller(operands)])
+        return speller
+
+    def read(self, instruction: Instruction, memory: str, position: Expr) -> Expr:
+        if place := self._vector_place(instruction, memory, position):
+            return Expr(f"vload{accessed_type(instruction).lanes}({place})", CALL)
+        return super().read(instruction, memory, position)
+
+    def write(self, instruction: Instruction, memory: str, position: Expr, value: Expr) -> str:
+        if place := self._vector_place(instruction, memory, position):
+            return f"vstore{accessed_type(instruction).lanes}({value.text}, {place})"
+        return super().write(instruction, memory, position, value)
+
+    def _vector_place(self, access: Instruction, memory: str, position: Expr) -> str | None:
+        """The offset and pointer of a vector in a list of its scalars."""
+        if accessed_type(access) is access.args[0].type.item:  # type: ignore[union-attr]
+            return None
+        return f"0, &{memory}[{position.text}]" if access.options else f"{position.text}, {memory}"
+
+    def barrier(self, orders_buffers: bool) -> list[str]:
+        return [f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * orders_buffers})"]

@@ -1,0 +1,63 @@
+"""The OpenCL code generator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cubeir.passes import lowering
+from cubeir.passes.lowering.planes import PLANE_OPERATIONS
+from cubeir.types import Scalar, Vector
+
+from ..codegen.c_target import CTarget
+from ..codegen.declarations import Declarations
+from ..codegen.dialect import Dialect
+from ..codegen.target import PORTABLE_TYPES
+from .dialect import SPELLINGS, OpenCLDialect
+
+# The one size that all of Intel's processors and GPUs offer.
+_INTEL_PLANE_DIM = 16
+
+
+class OpenCLTarget(CTarget):
+    NAME = "opencl"
+    DIALECT = OpenCLDialect
+    DEFAULT_FEATURES = PORTABLE_TYPES | {"i64", "u64", "f64", "atomic64", "subgroups"}
+    MEMORY = lowering.MemoryRules(has_atomic=lambda _, t: t.is_integer, vector_access="any")
+    TOPOLOGY = ("absolute_pos", "absolute_pos_x", "absolute_pos_y", "absolute_pos_z")
+    LOWERINGS = (
+        lowering.expand_composites,
+        lowering.compute_halves_in_f32,
+        lowering.hold_halves_as_bits,
+        lowering.compute_narrow_integers_wide,
+        lowering.lower_control_flow,
+        lowering.mask_shift_counts,
+        lowering.wrap_signed_arithmetic,
+    )
+
+    def plane_dim(self, features: frozenset[str]) -> int | None:
+        return _INTEL_PLANE_DIM if "intel_subgroups" in features else None if "subgroups" in features else 1
+
+    def has_plane_operation(self, op: str, t: Scalar) -> bool:
+        # Its float min and max promise nothing about NaN, and its signed sums nothing about overflow.
+        return op in SPELLINGS and (t.is_integer if op in ("plane_min", "plane_max") else not t.is_signed)
+
+    def plane_feature(self, features: frozenset[str]) -> str:
+        return "intel_subgroups" if "intel_subgroups" in features else "subgroups"
+
+    def lay_out(self, dialect: Dialect, declared: Declarations) -> dict[str, Any]:
+        kernel = dialect.kernel
+        uses_planes = bool(kernel.ops & PLANE_OPERATIONS)
+        flags = ["-cl-std=CL2.0"] * (
+            self.plane_dim(dialect.features) is None and (uses_planes or "plane_dim" in kernel.ops)
+        )
+        if kernel.fast_math:
+            flags.append("-cl-mad-enable")
+        elif "exact_divide" in dialect.features and dialect.used_ops & {"div", "sqrt"}:
+            flags.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        vectors = [t for t in kernel.types if isinstance(t, Vector) and not t.scalar.is_bool]
+        widest = max(vectors, key=lambda t: (t.size, t.name), default=None)
+        hint = dialect.type_name(widest) if widest and not uses_planes else None
+        return super().lay_out(dialect, declared) | {"flags": flags, "_vector_hint": hint}
+
+
+TARGET = OpenCLTarget()

@@ -1,0 +1,178 @@
+"""WGSL, as browsers judge it. Its 64-bit types are wgpu's extensions."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cubeir.ir import OPERATIONS, Const, Instruction, Operand
+from cubeir.types import Numeric, Scalar, f32, f64, i32, i64, signed, u32, u64, unsigned, vec
+from cubeir.types.numbers import shortest_decimal, to_bits
+
+from ..codegen.dialect import OPERATOR_SPELLINGS, Dialect, Speller, integer_digits, result_type
+from ..codegen.expressions import ATOM, CALL, COMPARISON, UNARY, Expr, call, spelling
+from .reserved import RESERVED
+
+# The entry point's parameter for each topology value: its name, builtin and type.
+BUILTINS = {
+    "unit_pos": ("unit_index", "local_invocation_index", "u32"),
+    "plane_dim": ("plane_size", "subgroup_size", "u32"),
+    **{f"unit_pos_{axis}": ("unit_id", "local_invocation_id", "vec3<u32>") for axis in "xyz"},
+    **{f"cube_pos_{axis}": ("cube_id", "workgroup_id", "vec3<u32>") for axis in "xyz"},
+    **{f"cube_count_{axis}": ("cubes", "num_workgroups", "vec3<u32>") for axis in "xyz"},
+}
+_TOPOLOGY = {op: name if t == "u32" else f"{name}.{op[-1]}" for op, (name, _, t) in BUILTINS.items()}
+_BIT_FUNCTIONS = {
+    "count_ones": "countOneBits",
+    "leading_zeros": "countLeadingZeros",
+    "trailing_zeros": "countTrailingZeros",
+    "reverse_bits": "reverseBits",
+}
+_ATOMICS = {"add": "Add", "sub": "Sub", "min": "Min", "max": "Max", "and": "And", "or": "Or", "xor": "Xor"}
+_PLANES = {"sum": "Add", "prod": "Mul", "min": "Min", "max": "Max", "any": "Any", "all": "All", "ballot": "Ballot"}
+_PLANES |= {"inclusive_sum": "InclusiveAdd", "exclusive_sum": "ExclusiveAdd"}
+
+SPELLINGS: dict[str, str | None] = {
+    **OPERATOR_SPELLINGS,
+    "ne.float": "!({0} == {1})",
+    "rem_trunc.exact.signed": None,
+    "select": "select({2}, {1}, {0})",
+    "fma": "fma({0}, {1}, {2})",
+    **{f"{op}.{kind}": f"{op}({{0}}, {{1}})" for op in ("min", "max") for kind in ("int", "fast")},
+    **{op: f"{op}({{0}})" for op in ("abs", "floor", "ceil", "trunc", "round", "sqrt")},
+    **{f"{op}.f32": f"{op}({{0}})" for op in ("exp", "exp2", "log", "log2", "sin", "cos")},
+    # Mesa gets these wrong.
+    "trunc.f64": None,
+    "round.f64": None,
+    "rsqrt.f32": "inverseSqrt({0})",
+    **{f"{op}.{t}": f"{name}({{0}})" for op, name in _BIT_FUNCTIONS.items() for t in (i32, u32)},
+    "bitcast": "bitcast<{t}>({0})",
+    **{f"{op}.u32": text for op, text in _TOPOLOGY.items()},
+    **{f"{op}.u64": f"u64({text})" for op, text in _TOPOLOGY.items()},
+    **{f"plane_{kind}": f"subgroup{name}({{0}})" for kind, name in _PLANES.items()},
+    "plane_shuffle": "subgroupShuffle({0}, {1})",
+    **{f"atomic_{kind}": f"atomic{name}(&{{0}}, {{1}})" for kind, name in _ATOMICS.items()},
+    "atomic_swap": "atomicExchange(&{0}, {1})",
+    "atomic_load": "atomicLoad(&{0})",
+    "atomic_store": "atomicStore(&{0}, {1})",
+}
+_FOLDED_WRONGLY = {name for name, row in OPERATIONS.items() if row.family in ("arithmetic", "float")}
+_FOLDED_WRONGLY -= {"add", "sub", "min", "max"}
+_SUFFIXES = {i32: "i", u32: "u", f32: "f", i64: "li", u64: "lu", f64: "lf"}
+
+
+class WgslDialect(Dialect):
+    SPELLINGS = SPELLINGS
+    RESERVED = re.compile(r"(vec|mat)\d\w*[^_]|vec\d|[iuf]\d+|(texture|sampler|ray|binding)_.*[^_]")
+    TEMPLATES = Path(__file__).with_name("templates")
+    MAIN_TEMPLATE = "kernel.wgsl.jinja"
+    HAS_LAZY_CHOICE = False
+
+    def is_reserved(self, name: str) -> bool:
+        return name in RESERVED or super().is_reserved(name)
+
+    def type_name(self, t: Numeric) -> str:
+        return t.name if t.lanes == 1 else f"vec{t.lanes}<{t.scalar}>"
+
+    def declaration(self, t: Numeric, name: str) -> str:
+        return f"{name}: {self.type_name(t)}"
+
+    def argument(self, name: str) -> Expr:
+        return Expr(f"args.{name}")
+
+    def scalar_literal(self, t: Scalar, number: Any) -> Expr:
+        if t.is_bool:
+            return Expr("true" if number else "false")
+        if t.is_signed and number == t.min_value:
+            return Expr(f"({number + 1}{_SUFFIXES[t]} - 1)")
+        if t.is_float and not _has_literal(t, number):
+            bits = self.scalar_literal(unsigned(t).scalar, to_bits(t, number))
+            return call(self.helper("from_bits", t), [bits])
+        # The shortest decimal of the largest float is a little past it, which browsers refuse.
+        is_largest = t.is_float and abs(number) == t.max_value
+        digits = integer_digits(number) if t.is_integer else number.hex() if is_largest else shortest_decimal(t, number)
+        return Expr(digits + _SUFFIXES[t], UNARY if number < 0 else ATOM)
+
+    def vector(self, t: Numeric, lanes: Sequence[Expr]) -> Expr:
+        return self.call(self.type_name(t), lanes)
+
+    def lane(self, t: Numeric, vector: Expr, number: int) -> Expr:
+        return Expr(f"{vector.within(CALL)}.{'xyzw'[number]}", min(vector.level, CALL))
+
+    def call(self, function: str, operands: Sequence[Expr]) -> Expr:
+        return call(function, [*map(_closed, operands[:-1]), *operands[-1:]])
+
+    def spell(self, instruction: Instruction, operands: Sequence[Expr]) -> Expr:
+        args = instruction.args
+        if instruction.op in _FOLDED_WRONGLY and not self.kernel.fast_math:
+            operands = [self._disguised(arg, operand) for arg, operand in zip(args, operands, strict=True)]
+        if args and type(args[0]) is Const and all(type(arg) is Const for arg in args):
+            operands = [self._at_run_time(args[0].type, operands[0]), *operands[1:]]
+        if instruction.op == "select":
+            operands = [operands[0], *map(_closed, operands[1:])]
+        elif instruction.op in ("shl", "shr") and args[1].type.scalar is not u32:
+            count = vec(u32, args[1].type.lanes)
+            is_constant = isinstance(args[1], Const)
+            converted = (
+                self.literal(Const(count, args[1].value)) if is_constant else call(self.type_name(count), operands[1:])
+            )  # type: ignore[union-attr]
+            operands = [operands[0], converted]
+        return super().spell(instruction, operands)
+
+    def _at_run_time(self, t: Numeric, constant: Expr) -> Expr:
+        """WGSL evaluates constant expressions early, and refuses those that overflow or leave an array."""
+        return call(self.helper("at_run_time", t), [constant])
+
+    def _disguised(self, arg: Operand, operand: Expr) -> Expr:
+        """Mesa folds `x * 0.0` and `x / 0.0` as if all numbers were finite, unless it cannot see the constant."""
+        if type(arg) is not Const or not arg.type.scalar.is_float or all(x and math.isfinite(x) for x in arg.lanes):
+            return operand
+        return call(self.helper("disguised", arg.type, bits=self.type_name(unsigned(arg.type))), [operand])
+
+    def spell_cast(self, instruction: Instruction) -> Speller:
+        source, target = instruction.args[0].type, result_type(instruction)
+        if source.scalar.is_float and target.scalar.is_integer and not instruction.options:
+            return self.from_table(instruction)
+        if source.scalar.is_integer and target.scalar.is_integer and source.scalar.bits < target.scalar.bits:
+            # naga extends by the target's sign, where the source's must decide.
+            wide = signed(target) if source.scalar.is_signed else unsigned(target)
+            if wide is not target:
+                return spelling(f"{self.type_name(target)}({self.type_name(wide)}({{0}}))")
+        return spelling(f"{self.type_name(target)}({{0}})")
+
+    def spell_uniform(self, instruction: Instruction) -> Speller:
+        return spelling(f"{self.helper('made_uniform', result_type(instruction))}({{0}}, unit_index)")
+
+    def read(self, instruction: Instruction, memory: str, position: Expr) -> Expr:
+        return super().read(instruction, memory, self._position(instruction, position))
+
+    def atomic(self, instruction: Instruction, memory: str, position: Expr, values: Sequence[Expr]) -> Expr:
+        if instruction.options != ("compare_exchange",):
+            return super().atomic(instruction, memory, self._position(instruction, position), values)
+        index = self.kernel.index_type
+        helper = self.helper("compare_exchange", result_type(instruction), memory, memory=memory, index=index)
+        return self.call(helper, [position, *values])
+
+    def _position(self, access: Instruction, position: Expr) -> Expr:
+        t: Any = access.args[0].type
+        index = access.args[1]
+        # A constant index must lie within what any array could have, and would make a table's item a constant.
+        if isinstance(index, Const) and (t.space == "constant" or index.value >= (t.length or 2**31 // t.item.size)):
+            position = self._at_run_time(index.type, position)
+        return position if index.type is u32 else call("u32", [position])
+
+    def barrier(self, orders_buffers: bool) -> list[str]:
+        return ["storageBarrier()"] * orders_buffers + ["workgroupBarrier()"]
+
+
+def _has_literal(t: Scalar, number: float) -> bool:
+    """Infinity and NaN have none, and a compiler may flush -0.0 and subnormals."""
+    return math.isfinite(number) and (abs(number) >= 2.0 ** (1 - t.max_exponent) or not to_bits(t, number))
+
+
+def _closed(operand: Expr) -> Expr:
+    """An argument that cannot be read as the start of a template list, as in `f(a < b, c > d)`."""
+    return Expr(f"({operand.text})", CALL) if operand.level >= COMPARISON and " < " in operand.text else operand

@@ -1,0 +1,74 @@
+"""The WGSL code generator."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from cubeir.passes import lowering
+from cubeir.types import Numeric, Scalar, u32, vec
+
+from ..codegen.declarations import Declarations, lay_out, round_up
+from ..codegen.dialect import Dialect
+from ..codegen.target import PORTABLE_TYPES, Target
+from .dialect import BUILTINS, WgslDialect
+
+_MAX_LANES = 4
+# WebGPU counts each workgroup variable, and sizes each uniform buffer, in multiples of this.
+_GRANULE = 16
+
+
+class WgslTarget(Target):
+    NAME = "wgsl"
+    DIALECT = WgslDialect
+    DEFAULT_FEATURES = PORTABLE_TYPES | {"subgroups"}
+    MEMORY = lowering.MemoryRules(
+        has_atomic=lambda _, t: t.is_integer, min_bits=32, max_lanes=_MAX_LANES, atomic_is_a_type=True
+    )
+    TOPOLOGY = ("unit_pos",)
+    MAX_CUBES = (65535, 65535, 65535)
+    # Narrow and wide arrays could share bytes only as atomic words.
+    SHARES_ACROSS_TYPES = False
+    LOWERINGS = (
+        lowering.expand_composites,
+        lowering.split_bitcasts,
+        lowering.compute_halves_in_f32,
+        lowering.hold_halves_as_bits,
+        lowering.compute_narrow_integers_wide,
+        lowering.hold_narrow_integers_wide,
+        lowering.lower_control_flow,
+        lowering.mask_shift_counts,
+        partial(lowering.split_vectors, max_lanes=_MAX_LANES),
+    )
+
+    def plane_dim(self, features: frozenset[str]) -> int | None:
+        return None if "subgroups" in features else 1
+
+    def has_plane_operation(self, op: str, t: Scalar) -> bool:
+        return t.bits < 64 and not (t.is_float and op in ("plane_min", "plane_max"))
+
+    def carrier(self, t: Numeric) -> Numeric:
+        word = t.scalar if t.scalar.bits >= 32 else u32
+        return vec(word, max(1, min(t.size // word.size, _MAX_LANES)))
+
+    def lay_out(self, dialect: Dialect, declared: Declarations) -> dict[str, Any]:
+        kernel = dialect.kernel
+        buffers = [param for param in declared.params if param.is_list]
+        scalars = [param for param in declared.params if not param.is_list]
+        for binding, buffer in enumerate(buffers):
+            buffer.place.update(binding=binding, binding_type="storage" if buffer.is_written else "read-only-storage")
+        relays = sum(name.startswith("made_uniform") for name in dialect.helpers)
+        ops = kernel.ops | ({"unit_pos"} if relays else set())
+        return {
+            "argument_bytes": round_up(lay_out(scalars), _GRANULE),
+            "argument_binding": len(buffers) if scalars else None,
+            "shared_bytes": sum(round_up(array.size, _GRANULE) for array in declared.shared) + relays * _GRANULE,
+            "_buffers": buffers,
+            "_scalars": scalars,
+            "_builtins": list(dict.fromkeys(builtin for op, builtin in BUILTINS.items() if op in ops)),
+            "_is_disguising": any(name.startswith("disguised") for name in dialect.helpers),
+            "_is_standard": "naga" not in dialect.features,
+        }
+
+
+TARGET = WgslTarget()

@@ -1,0 +1,89 @@
+"""Choosing the one type in which each list is stored."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import attrs
+
+from cubeir.errors import UnsupportedError
+from cubeir.ir import Instruction, Kernel, Operand
+from cubeir.ir.memory import writes
+from cubeir.passes.lowering.arguments import in_bytes
+from cubeir.types import SCALARS, ListType, Numeric, Scalar, vec
+
+ACCESSES = frozenset({"read", "write", "modify"})
+
+
+@attrs.frozen
+class MemoryRules:
+    """What a target's memory can do.
+
+    `vector_access` says which vectors it can move to and from a list of their scalars. With `atomic_is_a_type`,
+    a list that has one atomic access has no other kind. Every atomic on unsigned integers must be native.
+    """
+
+    has_atomic: Callable[[str, Scalar], bool]
+    vector_access: Literal["any", "aligned", "none"] = "none"
+    min_bits: int = 8
+    max_lanes: int = 16
+    atomic_is_a_type: bool = False
+
+
+class Storage(NamedTuple):
+    item: Numeric
+    only_atomics: bool
+
+
+def accessed_type(access: Instruction) -> Numeric:
+    t: Numeric = (access.result or access.args[-1]).type
+    return t
+
+
+def accesses_by_list(kernel: Kernel) -> dict[Operand, list[Instruction]]:
+    found: dict[Operand, list[Instruction]] = {p.var: [] for p in kernel.params if isinstance(p.type, ListType)}
+    for instruction in kernel.walk():
+        if instruction.op in ACCESSES:
+            found[instruction.args[0]].append(instruction)
+        elif instruction.op in ("shared", "array", "table") and instruction.result:
+            found[instruction.result] = []
+    return found
+
+
+def plan_storage(t: ListType, accesses: list[Instruction], rules: MemoryRules, as_bits: bool = False) -> Storage:
+    """The widest type that every access is made of, or a word of which the narrow ones take a part."""
+    declared = [t.item] if t.space in ("buffer", "constant") or not accesses else []
+    types = {in_bytes(each) for each in [*declared, *map(accessed_type, accesses)]}
+    scalars = {each.scalar for each in types}
+    is_written = any(map(writes, accesses))
+    atomics = [access for access in accesses if access.op == "modify" and is_written]
+    atomic_widths = {accessed_type(atomic).scalar.bits for atomic in atomics}
+    if len(atomic_widths) > 1:
+        raise UnsupportedError("one list cannot take both 32-bit and 64-bit atomics", atomics[-1].location)
+
+    bits = max(min(scalar.bits for scalar in scalars), rules.min_bits, *atomic_widths)
+    scalar = next(iter(scalars))
+    is_own_type = len(scalars) == 1 and scalar.bits == bits and not as_bits
+    if not (is_own_type and all(rules.has_atomic(atomic.options[0], scalar) for atomic in atomics)):
+        scalar = SCALARS[f"u{bits}"]
+
+    writes_parts = t.space != "private" and any(writes(each) and step_size(each) < scalar.size for each in accesses)
+    only_atomics = rules.atomic_is_a_type and (bool(atomics) or writes_parts)
+    sizes = {each.size for each in types} | set(map(step_size, accesses))
+    if atomics or only_atomics or (len(sizes) > 1 and rules.vector_access != "none"):
+        return Storage(scalar, only_atomics)
+    return Storage(vec(scalar, max(1, min(min(sizes) // scalar.size, rules.max_lanes))), False)
+
+
+def step_size(access: Instruction) -> int:
+    """How many bytes one step of an access's position is."""
+    t = accessed_type(access)
+    return t.scalar.size if "unaligned" in access.options else t.size
+
+
+def has_no_literal(table: Instruction) -> bool:
+    """Whether a table holds a float that only its bits can spell in a constant expression."""
+    numbers = [lane for item in table.args for lane in getattr(item, "lanes", ()) if isinstance(lane, float)]
+    return any(not math.isfinite(x) or (abs(x) < 2.0**-126 and (x or math.copysign(1, x) < 0)) for x in numbers)
