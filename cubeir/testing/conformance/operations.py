@@ -62,6 +62,10 @@ class Probe(NamedTuple):
             values = references.across_lanes(op, vec(source, lanes), *operands)
         return Expected(values, op, tuple(operands))
 
+    def tried(self, values: Sequence[Value], operands: Sequence[Array]) -> tuple[str, Value, Expected]:
+        lanes = values[0].type.lanes
+        return self.label(lanes), self.apply(*values), self.expected(lanes, operands)
+
     def label(self, lanes: int) -> str:
         return f"{self.op} of {vec(self.source, lanes)}" + (f" to {self.result}" if "cast" in self.op else "")
 
@@ -104,9 +108,11 @@ def _try_on_columns(trial: Trial, buffers: list[Slice], lanes: int, chosen: list
     k = trial.k
     with k.if_(k.absolute_pos < ROWS // lanes):
         operands = [buffer.with_vector_size(lanes)[k.absolute_pos] for buffer in buffers]
+        results = []
         for probe in chosen:
             expected = _on_columns(probe, 1 if OPERATIONS[probe.op].lanewise else lanes)
-            trial.expect(probe.label(lanes), probe.apply(*operands[: probe.arity]), expected)
+            results.append((probe.label(lanes), probe.apply(*operands[: probe.arity]), expected))
+        trial.expect_all(results, ROWS // lanes)
 
 
 @CASES.add("operations/{}/scalars", SCALARS.values())
@@ -135,13 +141,13 @@ def _share_of(count: int, probe: Probe, turn: int = 0) -> range:
 
 @CASES.add("operations/{}/constants", SCALARS.values())
 def _constants(trial: Trial, t: Scalar) -> None:
-    k, rows = trial.start(), sharpest_rows(t)
+    k, rows, results = trial.start(), sharpest_rows(t), []
     for probe in probes(t, trial.features):
         chosen = [[row] for row in _share_of(len(rows[0]), probe)] + [[_turn(probe) % 7, 7]]
         for picked in (each for each in chosen if probe.takes(len(each))):
-            lanes, operands = len(picked), [column[picked] for column in rows[: probe.arity]]
-            result = probe.apply(*[k.const(vec(t, lanes), each.tolist()) for each in operands])
-            trial.expect(probe.label(lanes), result, probe.expected(lanes, operands))
+            operands = [column[picked] for column in rows[: probe.arity]]
+            results.append(probe.tried([k.const(vec(t, len(picked)), each.tolist()) for each in operands], operands))
+    trial.expect_all(results, 1)
 
 
 @CASES.add("operations/{}/one-constant", SCALARS.values())
@@ -149,20 +155,21 @@ def _one_constant(trial: Trial, t: Scalar) -> None:
     # The first rows of the second column hold each edge once.
     k, edges, constants = trial.start(cube_dim=32), columns(t)[1][:32], lone_constants(t)
     buffer = trial.buffer("edges", t, edges)
-    loaded, other = buffer[k.unit_pos], buffer[31 - k.unit_pos]
+    loaded, other, results = buffer[k.unit_pos], buffer[31 - k.unit_pos], []
     for probe in (each for each in probes(t, trial.features) if each.arity > 1):
         for position in range(probe.arity):
             for number in constants[_share_of(len(constants), probe, position)].tolist():
                 values, operands = [loaded, other][: probe.arity - 1], [edges, edges[::-1]][: probe.arity - 1]
                 values.insert(position, k.const(t, number))
                 operands.insert(position, np.full(32, number, edges.dtype))
-                trial.expect(probe.label(1), probe.apply(*values), probe.expected(1, operands))
+                results.append(probe.tried(values, operands))
+    trial.expect_all(results, 32)
 
 
 @CASES.add("operations/{}/unrolled", SCALARS.values())
 def _unrolled(trial: Trial, t: Scalar) -> None:
     """Operands that are constants only once a loop is unrolled. Each of three units keeps one iteration."""
-    k = trial.start(cube_dim=3)
+    k, results = trial.start(cube_dim=3), []
     firsts = held(t, [t.min_value, t.max_value, np.inf if t.is_float else t.max_value])
     counted = references.cast(i32, t, np.array([-1, 0, 1], object))
     with k.range(-1, 2, unroll=True) as i, k.if_(k.unit_pos.cast(i32) - 1 == i):
@@ -173,4 +180,5 @@ def _unrolled(trial: Trial, t: Scalar) -> None:
             takes_counter = probe.arity == 1 and t.is_float and "cast" not in probe.op
             pairs = itertools.chain([] if takes_counter else [(first, firsts)], itertools.repeat((i.cast(t), counted)))
             values, operands = zip(*itertools.islice(pairs, probe.arity), strict=True)
-            trial.expect(probe.label(1), probe.apply(*values), probe.expected(1, operands))
+            results.append(probe.tried(values, operands))
+        trial.expect_all(results, 3)

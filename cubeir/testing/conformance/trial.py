@@ -17,7 +17,7 @@ from cubeir.testing.conformance.tolerances import tolerance
 from cubeir.types import Access, Numeric, Scalar, bool_, f16, f32, i32, u8, u32, u64, vec
 
 _UNTOUCHED = 0xA5A5A5A5
-_WIDEST_VECTOR = 16
+_FEW_STORES = 4
 _SIGN_OF_ZERO_IS_FREE = ("min", "max", "clamp", "sign")
 _QUICK_TYPES = (bool_, u8, i32, f16, f32)
 
@@ -38,7 +38,7 @@ class _Record(NamedTuple):
     label: str
     t: Scalar
     parameter: str
-    place: slice
+    place: Array | slice
     stored_as: Scalar
     expected: Expected
 
@@ -78,23 +78,40 @@ class Trial:
             self._records.append(_Record(f"buffer {name}", t, name, slice(None), t, expected))
 
     def expect(self, label: str, value: Value, expected: Any, units: int | None = None) -> None:
-        """Store a value for each of the first units, and say what it should be. No other unit may get here.
-
-        Narrow types are widened first, so that bits left over from a wider register show.
-        """
+        """Store a value for each of the first units, and say what it should be. No other unit may get here."""
         expected = expected if isinstance(expected, Expected) else Expected(expected)
-        t, lanes = value.type.scalar, value.type.lanes
-        wide = t if t.bits >= 32 else f32 if t.is_float else i32
-        word = u64 if t.bits == 64 else u32
-        if word not in self._outputs:
-            self._outputs[word] = self.k.buffer(f"{word}_results", word, Access.ReadWrite), 0
-        output, start = self._outputs[word]
-        start += -start % lanes
-        end = start + (units * lanes if units else np.size(expected.values))
-        self._outputs[word] = output, end
-        place = output.with_vector_size(lanes).ref_unchecked(self.k.absolute_pos + start // lanes)
-        place.store(value.cast(wide).bitcast(vec(word, lanes)))
-        self._records.append(_Record(label, t, f"{word}_results", slice(start, end), wide, expected))
+        self.expect_all([(label, value, expected)], units or np.size(expected.values) // value.type.lanes)
+
+    def expect_all(self, results: list[tuple[str, Value, Expected]], units: int) -> None:
+        """As `expect`, with one store in a loop, since some compilers take very long over each store to a buffer."""
+        k = self.k
+        for word in (u32, u64):
+            chosen = [each for each in results if (each[1].type.scalar.bits == 64) == (word is u64)]
+            if not chosen:
+                continue
+            name, row = f"{word}_results", sum(value.type.lanes for _, value, _ in chosen)
+            output, start = self._outputs.get(word) or (k.buffer(name, word, Access.ReadWrite), 0)
+            self._outputs[word] = output, start + units * row
+            lanes: list[Value] = []
+            for label, value, expected in chosen:
+                # Narrow types are widened first, so that bits left over from a wider register show.
+                t = value.type.scalar
+                wide = t if t.bits >= 32 else f32 if t.is_float else i32
+                places = start + len(lanes) + np.arange(units)[:, None] * row + np.arange(value.type.lanes)
+                self._records.append(_Record(label, t, name, places.ravel(), wide, expected))
+                lanes.extend(value.cast(wide).bitcast(vec(word, value.type.lanes)))
+            self._store(output, k.absolute_pos * row + start, lanes)
+
+    def _store(self, output: Slice, first: Value, words: list[Value]) -> None:
+        if len(words) <= _FEW_STORES:
+            for number, word in enumerate(words):
+                output.ref_unchecked(first + number).store(word)
+            return
+        gathered = self.k.array(words[0].type, len(words))
+        for number, word in enumerate(words):
+            gathered.ref_unchecked(number).store(word)
+        with self.k.range(len(words)) as i:
+            output.ref_unchecked(first + i).store(gathered.ref_unchecked(i).load())
 
     @functools.cached_property
     def kernel(self) -> Kernel:
@@ -105,7 +122,7 @@ class Trial:
             name: np.copy(each) if isinstance(each, np.ndarray) else each for name, each in self._arguments.items()
         }
         for word, (_, size) in self._outputs.items():
-            arguments[f"{word}_results"] = np.full(size + -size % _WIDEST_VECTOR, _UNTOUCHED, word.dtype)
+            arguments[f"{word}_results"] = np.full(size, _UNTOUCHED, word.dtype)
         program = device.compile(self.kernel, mode=self.mode, optimize=optimize)
         try:
             program.launch(self.cubes, arguments)
