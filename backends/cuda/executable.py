@@ -33,23 +33,27 @@ class CudaExecutable(Executable):
         self._pack = block_packer(argument_slots(interface))
         attributes = driver.function_attribute
         with self._current:
-            # The function keeps its module alive.
-            self._function = Owned(self._current, driver.module_from_buffer(image).get_function(name))
-            most_units = self._function.native.get_attribute(attributes.MAX_THREADS_PER_BLOCK)
+            module = driver.module_from_buffer(image)
+            # The function's own hold on its module is a weak reference's callback, which the collector may run early.
+            self._loaded = Owned(self._current, (module, module.get_function(name)))
+            del module
+            most_units = self._function.get_attribute(attributes.MAX_THREADS_PER_BLOCK)
             if self._dynamic_shared_bytes:
-                self._function.native.set_attribute(
-                    attributes.MAX_DYNAMIC_SHARED_SIZE_BYTES, self._dynamic_shared_bytes
-                )
+                self._function.set_attribute(attributes.MAX_DYNAMIC_SHARED_SIZE_BYTES, self._dynamic_shared_bytes)
         check_native_limit(name, math.prod(self._launch_dim), "units in a cube", most_units)
+
+    @property
+    def _function(self) -> Any:
+        return self._loaded.native[1]
 
     def dispatch(self, cubes: Cubes, values: list[Any], stream: Any) -> None:
         # pycuda's public calls pack arguments themselves, with neither f16 nor the alignment of vectors.
-        launch = self._function.native._launch_kernel
+        launch = self._function._launch_kernel
         with self._current:
             launch(cubes, self._launch_dim, self._pack(values), self._dynamic_shared_bytes, stream)
 
     def time(self, cubes: Cubes, values: list[Any]) -> float:
-        launch, block = self._function.native._launch_kernel, self._pack(values)
+        launch, block = self._function._launch_kernel, self._pack(values)
         with self._current:
             start, end = (Owned(self._current, driver.Event()) for _ in range(2))
             start.native.record()

@@ -3,6 +3,7 @@
 import itertools
 import threading
 import weakref
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -172,11 +173,13 @@ class OpenCLDevice(BaseDevice):
         return adopt(self, foreign)
 
     def check_stream(self, stream: Any) -> None:
-        if not isinstance(stream, cl.CommandQueue) or stream.context != self.context:
-            raise LaunchError(
-                f"stream must be a pyopencl.CommandQueue in this device's context, not {stream!r}",
-                hint="Make one with pyopencl.CommandQueue(device.context).",
-            )
+        with suppress(cl.Error):  # a queue can outlive its context
+            if isinstance(stream, cl.CommandQueue) and stream.context == self.context:
+                return
+        raise LaunchError(
+            f"stream must be a pyopencl.CommandQueue in this device's context, not {stream!r}",
+            hint="Make one with pyopencl.CommandQueue(device.context).",
+        )
 
 
 def _finish(queue: Any, streams: set[Any]) -> None:

@@ -15,6 +15,8 @@ import pyopencl as cl
 from pyopencl import _cl
 from pyopencl.characterize import has_src_build_cache
 
+from cubeir.errors import BackendError
+
 from ..runtime import Executable, Generated, argument_slots, cached_binary
 from ..runtime.executable import Cubes
 from ..runtime.limits import check_native_limit
@@ -47,10 +49,11 @@ class OpenCLExecutable(Executable):
         self._kernel = kernel
         most_units = self._kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, native)
         check_native_limit(name, math.prod(self._launch_dim), "units in a cube", most_units)
-        self._setters = [
-            (kernel._set_arg_buf if slot.size else kernel.set_arg, slot.place["slot"], position)
-            for position, slot in enumerate(slots)
-        ]
+        self._set_buffer, self._set_bytes = kernel.set_arg, kernel._set_arg_buf
+        self._buffers = [(position, slot.place["slot"]) for position, slot in enumerate(slots) if not slot.size]
+        self._numbers = [(position, slot.place["slot"]) for position, slot in enumerate(slots) if slot.size]
+        # Numbers that the kernel has already need no call. Remembering buffers would keep them alive.
+        self._held: list[bytes | None] = [None] * len(slots)
         # A kernel object holds its arguments, so setting them and enqueueing must not interleave.
         self._lock = threading.Lock()
 
@@ -64,9 +67,14 @@ class OpenCLExecutable(Executable):
         return event
 
     def _enqueue(self, queue: Any, cubes: Cubes, values: list[Any]) -> Any:
+        held = self._held
         with self._lock:
-            for set_argument, slot, position in self._setters:
-                set_argument(slot, values[position])
+            for position, slot in self._buffers:
+                self._set_buffer(slot, values[position])
+            for position, slot in self._numbers:
+                if held[position] != (number := values[position]):
+                    self._set_bytes(slot, number)
+                    held[position] = number
             # The last argument says that the grid counts cubes, not units.
             event = _enqueue_kernel(queue, self._kernel, cubes, self._launch_dim, None, None, True)
         if not next(self._device.launch_numbers) % _LAUNCHES_AHEAD:
@@ -91,7 +99,11 @@ def _build(device: OpenCLDevice, source: str, flags: Sequence[str]) -> Any:
 
     def build(*inputs: Any) -> Any:
         program: Any = _cl._Program(device.context, *inputs)
-        program._build(options, [device.native])
+        try:
+            program._build(options, [device.native])
+        except cl.Error as error:
+            log = program.get_build_info(device.native, cl.program_build_info.LOG)
+            raise BackendError(f"OpenCL on {device.name} cannot compile the kernel: {error}\n{log}") from error
         return program
 
     def binary_from_source() -> bytes:
@@ -105,5 +117,5 @@ def _build(device: OpenCLDevice, source: str, flags: Sequence[str]) -> Any:
         return built[0]
     try:
         return build([device.native], [binary])
-    except cl.Error:  # intact, but the driver has changed under the same version
+    except (cl.Error, BackendError):  # intact, but the driver has changed under the same version
         return build(source)

@@ -1,6 +1,7 @@
 """The base of every device: a driver's few operations below, the `Device` protocol above."""
 
 import gc
+import os
 import threading
 import weakref
 from abc import ABC, abstractmethod
@@ -29,6 +30,10 @@ PORTABLE_TYPES = frozenset(SCALARS) - {"i64", "u64", "f64"}
 """The types that every device runs, natively or not."""
 
 
+def _physical_memory() -> int | None:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else None
+
+
 class BaseDevice(ABC):
     """A subclass supplies the abstract methods, and overrides the others in "the driver's part" where it can do better.
 
@@ -41,8 +46,8 @@ class BaseDevice(ABC):
     """The multiple at which `bind` can start. Other views reach kernels through a copy."""
     max_cube_dim: Sequence[int] | None = None
     """The most units along each axis of a cube, if that is less than `limits.max_cube_units`."""
-    memory_bytes: int | None = None
-    """The most to allocate in all. For drivers that promise memory which they do not have."""
+    max_private_bytes = 512 << 10
+    """The most that one unit's private arrays may hold."""
     interprets = False
     """Whether executables raise `KernelFault` themselves, in any mode, and so depend on source locations."""
     dlpack_device = (dlpack.OTHER, 0)
@@ -64,6 +69,8 @@ class BaseDevice(ABC):
         self.limits = attrs.evolve(limits, max_buffer_bytes=limits.max_buffer_bytes // PADDING * PADDING)
         self.compute_units, self.vector_width = compute_units, vector_width
         self.identity = f"{backend} | {name} | {compute_units} x {vector_width} | {driver_version}"
+        # The most to allocate in all. Memory on the host is promised freely, and the process killed when it is used.
+        self.memory_bytes = _physical_memory() if kind == "cpu" else None
         self._programs = ProgramCache(self)
         self._allocations: weakref.WeakSet[Memory] = weakref.WeakSet()
         self._allocated_at_most = 0

@@ -8,9 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from cubeir.errors import UnsupportedError
 from cubeir.ir import Kernel
+from cubeir.types import ListType
 
 if TYPE_CHECKING:
     from .device import BaseDevice
+
+# A CPU driver keeps a whole cube's private arrays on one thread's stack, and PoCL crashes when that is full.
+_MAX_STACK_BYTES = 4 << 20
+_REGISTER_BYTES = 1024
 
 
 def check_limits(device: BaseDevice, kernel: Kernel, interface: Mapping[str, Any]) -> None:
@@ -40,6 +45,27 @@ def check_limits(device: BaseDevice, kernel: Kernel, interface: Mapping[str, Any
                 f"kernel {kernel.name!r} has {units} units along {axis}, and {device.name} allows {most}",
                 hint="Move some of cube_dim to another axis.",
             )
+    if "array" in kernel.ops and not device.interprets:
+        _check_private_arrays(device, kernel)
+
+
+def _check_private_arrays(device: BaseDevice, kernel: Kernel) -> None:
+    """Small arrays are left out of the sum: there may be thousands, which end up in registers or share their bytes."""
+    most = device.max_private_bytes
+    if device.kind == "cpu":
+        most = min(most, _MAX_STACK_BYTES // math.prod(kernel.cube_dim))
+    needed = 0
+    for instruction in kernel.walk():
+        if instruction.op == "array" and instruction.result and isinstance(t := instruction.result.type, ListType):
+            nbytes = t.item.size * (t.length or 0)
+            needed += nbytes if nbytes > _REGISTER_BYTES else 0
+            if needed > most:
+                raise UnsupportedError(
+                    f"kernel {kernel.name!r} needs {needed} bytes of private arrays for each unit, "
+                    f"and {device.name} allows {most} in a cube of this size",
+                    instruction.location,
+                    "Use a buffer for this data, or a smaller cube_dim.",
+                )
 
 
 def check_planes(kernel: Kernel, plane_dim: int) -> None:

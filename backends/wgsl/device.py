@@ -57,6 +57,7 @@ class WgslDevice(BaseDevice):
     """`native` is wgpu's device."""
 
     driver_errors = _ERRORS
+    max_private_bytes = 32 << 10  # four times what WGSL promises; lavapipe takes minutes to compile more
 
     def __init__(self, backend: BuiltinBackend, adapter: Any, index: int) -> None:
         wanted = sorted(adapter.features & _FEATURES.keys())

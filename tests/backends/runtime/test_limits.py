@@ -28,6 +28,17 @@ def test_all_of_the_shared_memory_can_be_used_and_no_more(device):
         device.compile(reverse_through_shared(length + 1))
 
 
+def test_private_arrays_that_would_overflow_a_drivers_stack_are_refused(device):
+    if device.backend == "interpreter":
+        pytest.skip("the interpreter has no stack")
+    k = ci.KernelBuilder("hoard", cube_dim=64)
+    data, private = k.buffer("data", ci.u32, ci.ReadWrite), k.array(ci.u32, 2**18)
+    private[data[0]] = 7
+    data[1] = private[data[2]]
+    with pytest.raises(ci.UnsupportedError, match=r"(?s)private arrays.*test_limits\.py"):
+        device.compile(k.build())
+
+
 def sum_of_buffers(count):
     k = ci.KernelBuilder("many")
     out = k.buffer("out", ci.i32, ci.ReadWrite)

@@ -1,0 +1,160 @@
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import cubeir as ci
+from tests.backends.runtime.samples import saxpy, store_constant, transpose
+from tests.drivers.devices import open_test_device
+
+
+@pytest.fixture(params=["opencl", "pocl"])
+def device(request):
+    return open_test_device(request.param)
+
+
+@pytest.fixture
+def cl(device):
+    import pyopencl.array
+
+    return pyopencl
+
+
+@pytest.fixture
+def gate(cl, device):
+    """`gate(queue)` holds that queue up; `gate.open()` lets it go, after what is wrongly not waiting has run."""
+    event = cl.UserEvent(device.context)
+
+    def hold(queue):
+        cl.enqueue_barrier(queue, wait_for=[event])
+
+    def release():
+        if event.command_execution_status != cl.command_execution_status.COMPLETE:
+            time.sleep(0.05)
+            event.set_status(cl.command_execution_status.COMPLETE)
+
+    hold.open = release
+    yield hold
+    release()
+
+
+def ones(device, count=4):
+    return device.array(np.ones(count, np.float32))
+
+
+def test_launches_on_two_queues_do_not_wait_and_keep_their_order(cl, device, gate):
+    program, stream = device.compile(saxpy()), cl.CommandQueue(device.context)
+    a, b, c, d = (ones(device) for _ in range(4))
+    program.launch(1, 0, a, b)
+    gate(device.queue)
+    program.launch(1, 2, a, b)
+    program.launch(1, 10, b, c, stream=stream)
+    program.launch(1, 10, c, d)
+    gate.open()
+    assert d.numpy().tolist() == [311] * 4
+
+
+def test_the_devices_queue_waits_for_a_stream(cl, device, gate):
+    program, stream = device.compile(saxpy()), cl.CommandQueue(device.context)
+    x, y, copied = ones(device), ones(device), ones(device)
+    gate(stream)
+    program.launch(1, 2, x, y, stream=stream)
+    copied.copy_from(y)
+    gate.open()
+    assert copied.numpy().tolist() == [3] * 4
+
+
+def test_numpy_arrays_work_on_a_stream(cl, device):
+    y = np.ones(4, np.float32)
+    device.compile(saxpy()).launch(1, 2, ones(device), y, stream=cl.CommandQueue(device.context))
+    assert y.tolist() == [3] * 4
+
+
+def test_pyopencl_arrays_are_shared_in_order_with_their_own_queue(cl, device, gate):
+    program, queue = device.compile(saxpy()), cl.CommandQueue(device.context)
+    source, x, y = (cl.array.to_device(queue, np.full(4, number, np.float32)) for number in (5, 0, 1))
+    gate(queue)
+    cl.enqueue_copy(queue, x.data, source.data)
+    program.launch(1, 2, x, y)
+    gate.open()
+    assert y.get().tolist() == [11] * 4
+
+
+def test_parts_of_a_pyopencl_array_are_arguments_unless_they_overlap(cl, device):
+    program, both = device.compile(saxpy()), cl.array.to_device(device.queue, np.arange(70, dtype=np.float32))
+    program.launch(1, 10, both[1:3], both[3:5])
+    assert both.get()[:6].tolist() == [0, 1, 2, 13, 24, 5]
+    sub_buffer = cl.array.Array(device.queue, 2, np.float32, data=both.data.get_sub_region(256, 8))
+    with pytest.raises(ci.LaunchError, match="overlap"):
+        program.launch(1, 10, both[65:], sub_buffer)
+
+
+def test_a_tensor_follows_strides_and_a_buffer_asks_for_c_order(cl, device):
+    data = np.arange(24, dtype=np.float32).reshape(4, 6)
+    source, target = cl.array.to_device(device.queue, data), cl.array.to_device(device.queue, -np.ones((2, 8), "f4"))
+    device.compile(transpose()).launch((2, 4), source[:, 1::3], target[:, 1::2])
+    assert target.get()[:, 1::2].tolist() == data[:, 1::3].T.tolist() and (target.get()[:, ::2] == -1).all()
+    with pytest.raises(ci.LaunchError, match=r"'x'.*contiguous"):
+        device.compile(saxpy()).launch(1, 1, source.T, target)
+
+
+def test_arrays_are_shared_both_ways(cl, device):
+    ours = device.zeros(4, ci.f32)
+    theirs = ours.view(ci.f32, 2, byte_offset=4).to_pyopencl()
+    theirs.set(np.array([1, 2], np.float32))
+    assert ours.numpy().tolist() == [0, 1, 2, 0]
+    device.array(theirs).write(np.array([3, 4], np.float32))
+    assert ours.numpy().tolist() == [0, 3, 4, 0]
+    with pytest.raises(ci.LaunchError, match="overlap"):
+        device.compile(saxpy()).launch(1, 1, theirs, ours)
+
+
+def test_another_contexts_array_or_queue_is_refused(cl, device):
+    program, context = device.compile(saxpy()), cl.Context([device.native])
+    queue = cl.CommandQueue(context)
+    with pytest.raises(ci.LaunchError, match=r"'x'.*context"):
+        program.launch(1, 1, cl.array.empty(queue, 4, np.float32), ones(device))
+    with pytest.raises(ci.LaunchError, match="context"):
+        program.launch(1, 1, ones(device), ones(device), stream=queue)
+
+
+def test_source_that_the_driver_refuses_is_a_backend_error_with_its_log(device, monkeypatch):
+    kernel = store_constant(404)
+    broken = SimpleNamespace(source="kernel void f() { nonsense; }", interface=ci.interface(kernel, "opencl"))
+    monkeypatch.setattr(device, "generate", lambda *_, **__: broken)
+    with pytest.raises(ci.BackendError, match="nonsense"):
+        device.compile(kernel)
+
+
+REPORT_BUILDS = """
+import numpy as np, cubeir as ci
+from pyopencl import _cl
+from cubeir_backends.opencl import executable
+from tests.backends.runtime.samples import store_constant
+class Spy:
+    def _Program(context, *inputs):
+        print("source" if isinstance(inputs[0], str) else "binary")
+        return _cl._Program(context, *inputs)
+executable._cl = Spy
+out = np.zeros(1, np.int32)
+ci.open_device("opencl").compile(store_constant(77)).launch(1, out)
+print(out[0])
+"""
+
+
+def test_a_second_process_loads_the_binary_unless_it_is_damaged(tmp_path, monkeypatch, pytestconfig):
+    if "Portable" in open_test_device("opencl").native.platform.name:
+        pytest.skip("PoCL keeps a cache of its own")
+    monkeypatch.setenv("CUBEIR_CACHE_DIR", str(tmp_path))
+
+    def run():
+        command = [sys.executable, "-c", REPORT_BUILDS]
+        return subprocess.check_output(command, cwd=pytestconfig.rootpath, text=True).split()
+
+    assert [run(), run()] == [["source", "77"], ["binary", "77"]]
+    (binary,) = (path for path in tmp_path.glob("binaries*/*/*"))
+    binary.write_bytes(binary.read_bytes()[:-100])
+    assert run() == ["source", "77"]
