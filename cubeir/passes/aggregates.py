@@ -120,8 +120,10 @@ class _Slices(Rewriter):
         ok: Value = self.emit("check", subject, index, length, active)
         return ok
 
-    def lower_load(self, instruction: Instruction, target: Value, *rest: Value) -> Any:
-        return self.emit("read", *self.address(instruction, target, rest), wanted=target.type.item)
+    def lower_load(self, instruction: Instruction, target: Value, *rest: Value) -> None:
+        # Keeping the result spares a copy of every instruction that uses it.
+        address = tuple([part.operand for part in self.address(instruction, target, rest)])
+        self.draft.add(Instruction("read", address, instruction.result, (), (), instruction.location))
 
     def lower_store(self, instruction: Instruction, target: Value, *rest: Value) -> None:
         self.emit("write", *self.address(instruction, target, rest))
@@ -132,7 +134,8 @@ class _Slices(Rewriter):
 
     def lower_load_uniform(self, instruction: Instruction, target: Value, index: Value) -> Any:
         self.k.sync_cube()
-        value = self.emit("uniform", self.lower_load(instruction, target, index))
+        item = self.emit("read", *self.address(instruction, target, (index,)), wanted=target.type.item)
+        value = self.emit("uniform", item)
         self.k.sync_cube()
         return value
 
