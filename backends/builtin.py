@@ -42,7 +42,7 @@ class BuiltinBackend:
     def _launcher(self) -> ModuleType:
         try:
             return import_module(".device", self._package)
-        except (ImportError, OSError) as error:
+        except Exception as error:  # a half-installed driver package fails in many ways
             raise BackendError(f"cannot run kernels on {self.name}: {error}", hint=self._install_hint) from error
 
     def check_index(self, index: int, names: list[str], driver_hint: str) -> None:

@@ -8,6 +8,7 @@ Each runs saxpy on 64 floats that are on the device already, with a new scalar e
 
 import ctypes
 import time
+import warnings
 
 import loopy
 import numpy as np
@@ -95,6 +96,7 @@ def microseconds(launch, queue, busy):
 
 
 def main():
+    warnings.simplefilter("ignore", cl.CompilerWarning)
     device = ci.open_device("opencl")
     ways = {"cubeir": with_cubeir, "pyopencl": with_pyopencl, "loopy": with_loopy, "tinygrad JIT": with_tinygrad}
     launchers = {}

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import attrs
 
-from .errors import CubeError, IRError
-from .ir import Kernel
+from cubeir.errors import CubeError, IRError
+from cubeir.ir import Kernel
+from cubeir.passes.guards import MODES
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from .types import Scalar, Vector
-
-MODES = ("checked", "unchecked", "validate")
+    from cubeir.types import Scalar, Vector
 
 
 def check_request(kernel: object, mode: object) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Collection
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from .backend import Backend, Device, check_request
-from .errors import BackendError, CubeError
-from .ir import Kernel
+from cubeir.backend import Backend, Device, check_request
+from cubeir.errors import BackendError, CubeError
+from cubeir.ir import Kernel
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

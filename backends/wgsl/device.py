@@ -31,7 +31,6 @@ _FEATURES = {
 }
 # WebGPU tells neither, so these are typical figures.
 _GPU_COMPUTE_UNITS = 32
-_CPU_VECTOR_WIDTH = 4
 # Transfers go through a staging buffer of their own size.
 _TRANSFER_BYTES = 32 << 20
 _ERRORS = (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError)
@@ -77,7 +76,6 @@ class WgslDevice(BaseDevice):
             ),
             driver_version=f"{info['backend_type']} {info['description']} wgpu {wgpu.__version__}",
             compute_units=(os.cpu_count() or 1) if is_cpu else _GPU_COMPUTE_UNITS,
-            vector_width=_CPU_VECTOR_WIDTH if is_cpu else 1,
         )
         self.binding_alignment = limits["min-storage-buffer-offset-alignment"]
         self.max_cube_dim = [limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz"]
@@ -86,8 +84,7 @@ class WgslDevice(BaseDevice):
         self._backend = backend
         # A driver's threads must be idle before the process unloads it.
         weakref.finalize(self, self.work.wait)
-        if "llvmpipe" in self.name:
-            warn_if_loops_are_cut(self.work, f"{self.name}, {info['description']}")
+        self._may_cut_loops = "llvmpipe" in self.name
 
     def generate(self, kernel: Kernel, *, mode: str, optimize: bool, features: frozenset[str]) -> Generated:
         generated: Generated = self._backend.generate(
@@ -96,6 +93,9 @@ class WgslDevice(BaseDevice):
         return generated
 
     def load(self, generated: Generated) -> WgslExecutable:
+        if self._may_cut_loops:
+            self._may_cut_loops = False
+            warn_if_loops_are_cut(self.work, self.identity)
         return WgslExecutable(self.work, generated)
 
     def allocate(self, nbytes: int) -> Memory:

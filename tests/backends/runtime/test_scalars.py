@@ -79,7 +79,7 @@ def test_any_number_that_fits_is_taken(device, given, expected):
         (ci.bool_, [2, 0.5]),
         (ci.vec(ci.u8, 2), [1, [1], [1, 2, 3], [1, 256], b"ab", {1, 2}, np.ones((2, 2), np.uint8)]),
     ],
-    ids=str,
+    ids=lambda value: getattr(value, "name", ""),
 )
 def test_a_number_that_does_not_fit_names_its_parameter(device, t, wrong):
     program, out = device.compile(echo(t)), device.zeros(1, t)
