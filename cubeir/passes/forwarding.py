@@ -14,6 +14,8 @@ from cubeir.types import Access, bool_, vec
 CHANGE_ANY_LIST = frozenset(
     name for name, row in OPERATIONS.items() if row.effect in (Effect.WRITE, Effect.BARRIER, Effect.PLANE, Effect.MARK)
 ) - {"set", "write", "modify", "free"}
+# The distance that stands for all the items that have no entry of their own.
+_THE_REST = -1
 
 
 def promote_locals(kernel: Kernel) -> Kernel:
@@ -46,19 +48,20 @@ class _Contents(Step):
         self.forget(target)
 
     def before(self, control: Instruction) -> None:
-        if control.op in LOOPS:
-            for target in dict.fromkeys(self.targets(flatten(control.blocks[0]))):
-                self.change(target)
         self.open.append((self.changed, {}))
 
     def enter(self, control: Instruction, arm: int) -> None:
         self.changed = self.open[-1][1][arm] = {}
+        for target in self.changed_by_loop(control):
+            self.forget(target)
 
     def after(self, control: Instruction, open_arms: list[int]) -> None:
         self.changed, by_arm = self.open.pop()
-        for arm in () if control.op in LOOPS else open_arms:
-            for target in by_arm.get(arm, ()):
-                self.change(target)
+        for target in self.changed_by_loop(control) or [each for arm in open_arms for each in by_arm.get(arm, ())]:
+            self.change(target)
+
+    def changed_by_loop(self, control: Instruction) -> dict[Any, None]:
+        return dict.fromkeys(self.targets(flatten(control.blocks[0]))) if control.op in LOOPS else {}
 
 
 class Locals(_Contents):
@@ -120,7 +123,7 @@ class Accesses(_Contents):
     def handler(self, op: str, t: Any) -> Handler | None:
         if op in CHANGE_ANY_LIST or op == "modify":
             return self.disturb
-        return {"read": self.read, "write": self.write}.get(op)
+        return {"array": self.declare, "read": self.read, "write": self.write}.get(op)
 
     def targets(self, block: tuple[Instruction, ...]) -> list[Any]:
         """Lists, and None for all of them."""
@@ -132,6 +135,13 @@ class Accesses(_Contents):
 
     def disturb(self, instruction: Instruction) -> Outcome:
         self.change(instruction.args[0] if instruction.op == "modify" else None)
+        return instruction
+
+    def declare(self, instruction: Instruction) -> Outcome:
+        assert instruction.result
+        item = instruction.result.type.item
+        zeros = {_THE_REST: (Const.of(item, 0), TRUE)}
+        self.sweep.remember(self.state[None], instruction.result, {(None, item, ()): zeros})
         return instruction
 
     def place(self, access: Instruction, t: Any) -> tuple[Any, dict[int, Any], int]:
@@ -153,12 +163,12 @@ class Accesses(_Contents):
         result, ok = instruction.result, instruction.args[2]
         assert result
         _, items, distance = self.place(instruction, result.type)
-        value, guard = items.get(distance) or (None, None)
+        value, guard = items.get(distance, items.get(_THE_REST)) or (None, None)
         if value is None or guard not in (ok, TRUE):
             self.sweep.remember(items, distance, (result, ok))
             return instruction
         source = self.sweep.definition(value)
-        if ok == TRUE or (source.op == "read" and source.args[2] is ok):
+        if ok == TRUE or value == Const.of(result.type, 0) or (source.op == "read" and source.args[2] is ok):
             return value  # type: ignore[no-any-return]
         if result.type.lanes > 1:
             ok = self.sweep.emit("splat", (ok,), vec(bool_, result.type.lanes), instruction.location)

@@ -60,13 +60,16 @@ def _holds_all_of(wide: Scalar, narrow: Scalar) -> bool:
 
 # The method for each operation: on any type, on floats, and on integers and bools.
 _ON_ANYTHING = {
-    **{"if": "branch", "range": "single_trip", "select": "select", "cast": "cast", "bitcast": "bitcast"},
+    "if": "branch",
+    "range": "single_trip",
+    **{op: op for op in ("select", "cast", "bitcast")},
     **dict.fromkeys(("neg", "not_"), "undo_twice"),
     **dict.fromkeys(("abs", "floor", "ceil", "trunc", "round"), "same_twice"),
 }
 _ON_FLOATS = _ON_ANYTHING | dict.fromkeys(("add", "sub", "mul", "div"), "float_arithmetic")
 _ON_INTEGERS = _ON_ANYTHING | {
-    **{"sub": "subtraction", "shl": "shift", "shr": "shift"},
+    "sub": "subtraction",
+    **dict.fromkeys(("shl", "shr"), "shift"),
     **dict.fromkeys(("add", "mul", "and_", "or_", "xor", "min", "max"), "associative"),
     **dict.fromkeys(("eq", "ne", "lt", "le", "gt", "ge"), "comparison"),
     **dict.fromkeys(("floor_div", "div_trunc", "mod", "rem_trunc"), "division"),
@@ -188,8 +191,8 @@ class Identities(Step):
             joined = fold(op, (earlier, constant), (), constant.type)
             if joined == earlier:
                 return x
-            # A value that the user named stays in the source.
-            if joined and not getattr(x, "name", None):
+            # A value that the user named stays in the source, and two exact steps may overflow as one.
+            if joined and not (getattr(x, "name", None) or inner.options):
                 return recast(instruction, op, y, joined)
         return (op == "add" and self.undone_subtraction(x, constant)) or instruction
 

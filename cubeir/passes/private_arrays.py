@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cubeir.ir import TRUE, Block, Branch, Const, Instruction, Kernel, Operand, Var
+from cubeir.ir import TRUE, Block, Const, Instruction, Kernel, Operand, Var
 from cubeir.types import LocalType, bool_, vec
 
 _Locals = dict[Operand | None, dict[int, Var]]
@@ -53,11 +53,11 @@ def _on_local(access: Instruction, local: Var) -> Block:
         return Instruction(op, args, result, (), (), access.location)
 
     ok, result, t = access.args[2], access.result, local.type.item
-    if result is None:
-        store = make("set", None, local, access.args[3])
-        return (store if ok == TRUE else Branch.of(ok, (store,), (), access.location),)
     if ok == TRUE:
-        return (make("get", result, local),)
-    held, mask = Var(t), Var(vec(bool_, t.lanes))
-    spread = (make("splat", mask, ok),) if t.lanes > 1 else ()
-    return *spread, make("get", held, local), make("select", result, mask if spread else ok, held, Const.of(t, 0))
+        return (make("get", result, local) if result else make("set", None, local, access.args[3]),)
+    held, chosen, mask = Var(t), Var(t), ok if t.lanes == 1 else Var(vec(bool_, t.lanes))
+    start = [make("splat", mask, ok)] if isinstance(mask, Var) and mask is not ok else []
+    start.append(make("get", held, local))
+    if result:
+        return *start, make("select", result, mask, held, Const.of(t, 0))
+    return *start, make("select", chosen, mask, access.args[3], held), make("set", None, local, chosen)

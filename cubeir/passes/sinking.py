@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from cubeir.ir import OPERATIONS, TRUE, Block, Branch, Const, Effect, Instruction, Kernel, Operand
+from cubeir.ir.verifier import MAX_DEPTH
 
 # How far before a write its operands are looked for.
 _REACH = 32
@@ -24,14 +25,14 @@ def share_guards(kernel: Kernel) -> Kernel:
     return kernel.with_body(_shared(kernel.body, candidates, uses))
 
 
-def _shared(block: Block, candidates: set[Instruction], uses: Counter[Operand]) -> Block:
+def _shared(block: Block, candidates: set[Instruction], uses: Counter[Operand], depth: int = 0) -> Block:
     kept: list[Instruction] = []
     for instruction in block:
         if instruction.blocks:
-            instruction = instruction.with_blocks(
-                tuple([_shared(each, candidates, uses) for each in instruction.blocks])
-            )
-        elif instruction in candidates:
+            inner = depth + (2 if instruction.op == "switch" else 1)
+            blocks = [_shared(each, candidates, uses, inner) for each in instruction.blocks]
+            instruction = instruction.with_blocks(tuple(blocks))
+        elif instruction in candidates and depth < MAX_DEPTH:
             ok, recent = instruction.args[2], kept[-_REACH:]
             moved = _needed_only_by(instruction, recent, uses)
             if any(_is_guarded_by(each, ok) for each in moved):

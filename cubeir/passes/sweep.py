@@ -38,7 +38,7 @@ class Step:
         """One of its blocks begins. Whatever `Sweep.remember` stores from here on is forgotten at the block's end."""
 
     def after(self, control: Instruction, open_arms: list[int]) -> None:
-        """It has ended. The open arms are those that do not end in a jump."""
+        """It has ended, and has its new blocks. The open arms are those that do not end in a jump."""
 
     def finish(self) -> None:
         """The kernel has ended."""
@@ -157,7 +157,8 @@ class Sweep:
                 open_arms.append(arm)
         self.depth -= 1
         self._kept = outer
-        outer.append(control.with_blocks(tuple(blocks)))
+        control = control.with_blocks(tuple(blocks))
+        outer.append(control)
         for step in self._steps:
             step.after(control, open_arms)
         return bool(open_arms) or control.op not in ("if", "switch")

@@ -38,6 +38,12 @@ def test_a_read_gives_what_was_written_or_read():
     )
 
 
+def test_a_private_array_starts_as_zeros():
+    start = "%a: private<u32, 4> = array; write %a, 1, true, %n"
+    turns(forward_accesses, f"{start}; %1: u32 = read %a, 0, %c; %2 = local %1", f"{start}; %2 = local 0:u32")
+    keeps(forward_accesses, f"{start}; write %a, %m, %c, %n; %1: u32 = read %a, 0, true")
+
+
 def test_a_guarded_read_still_gives_zero():
     write = "write %out, %n, %c, %m"
     turns(forward_accesses, f"{write}; %1: u32 = read %out, %n, %c", f"{write}; %1 = select %c, %m, 0")
@@ -79,7 +85,9 @@ def test_an_array_with_constant_positions_becomes_locals():
     after = """
         %a_0 = local 0:u32
         %a_2 = local 0:u32
-        if %c { set %a_2, %n }
+        %4 = get %a_2
+        %5 = select %c, %n, %4
+        set %a_2, %5
         %1 = get %a_2
         %2 = get %a_0
         %3 = select %d, %2, 0

@@ -83,6 +83,10 @@ def test_integer_constants_join_unless_a_name_would_be_lost():
     keeps(apply_identities, "%base = add %n, 1; %2 = add %base, 2")
 
 
+def test_exact_steps_do_not_join_since_their_sum_may_overflow():
+    keeps(apply_identities, "%1 = add[exact] %s, 2147483647; %2 = add[exact] %1, 2147483647")
+
+
 def test_a_negated_condition_swaps_the_arms():
     before = "%1 = not_ %c; if %1 { store %out, 0, 1 } else { return }"
     turns(apply_identities, before, "%1 = not_ %c; if %c { return } else { store %out, 0, 1 }")

@@ -1,4 +1,4 @@
-"""Random index arithmetic on two bytes, run for every pair of them. Narrow types wrap often, which misleads a prover."""
+"""Random index arithmetic on two bytes, run for every pair of them. Bytes wrap often, which misleads a prover."""
 
 import operator
 import random

@@ -22,3 +22,7 @@ def test_an_update_tests_its_index_once():
 )
 def test_a_read_that_cannot_join_the_write_stays(rest):
     keeps(share_guards, f"%1: u32 = read %out, %n, %c; {rest}")
+
+
+def test_nesting_stays_within_its_limit():
+    keeps(share_guards, "if %d {;" * 48 + "%1: u32 = read %out, %n, %c; write %out, %n, %c, %1;" + "};" * 48)
