@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import linecache
-import os
 import sys
 from types import CodeType
 from typing import Any, NamedTuple
 
-_INTERNAL_FILES = (os.path.dirname(__file__) + os.sep, contextlib.__file__, "<attrs generated")
+_INTERNAL_FILES = (__file__.removesuffix("errors.py"), contextlib.__file__, "<attrs generated")
 
 
 class SourceLine(NamedTuple):

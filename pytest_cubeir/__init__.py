@@ -18,7 +18,7 @@ SOME_DESELECTED = pytest.StashKey[bool]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini(
         "kernel_snapshot_dir",
-        "folder for the files of kernel_snapshot, relative to the root folder (default: __snapshots__ beside each test)",
+        "folder for the files of kernel_snapshot, relative to the rootdir (default: __snapshots__ beside each test)",
     )
 
 

@@ -16,6 +16,7 @@ from cubeir.ir.nodes import Block, Instruction, Var
 from cubeir.ir.printer import print_kernel
 from cubeir.ir.traversal import flatten
 from cubeir.types import Access, Scalar, u32
+from cubeir.types.aggregates import as_tuple
 
 
 @attrs.frozen
@@ -39,8 +40,8 @@ class Kernel:
     """An immutable kernel. Two are equal if their text is: names count and source locations do not."""
 
     name: str
-    params: tuple[Param, ...] = attrs.field(converter=tuple)
-    body: Block = attrs.field(converter=tuple)
+    params: tuple[Param, ...] = attrs.field(converter=as_tuple)
+    body: Block = attrs.field(converter=as_tuple)
     cube_dim: tuple[int, int, int] = (1, 1, 1)
     index_type: Scalar = u32
     fast_math: bool = False
@@ -51,7 +52,7 @@ class Kernel:
 
     def with_body(self, body: Block) -> Kernel:
         """This very kernel if the body is unchanged."""
-        return self if body == self.body else attrs.evolve(self, body=body)
+        return self if body == self.body else attrs.evolve(self, body=tuple(body))
 
     def cubes_for(self, units: int | tuple[int, ...]) -> Any:
         """The cube count that covers that many units: an int by the cube's total, a tuple axis by axis."""

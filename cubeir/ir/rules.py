@@ -23,7 +23,7 @@ class Use(NamedTuple):
 
     def require(self, holds: object, what: str) -> None:
         if not holds:
-            given = ", ".join(map(repr, self.types))
+            given = ", ".join(map(repr, self.types[:20])) + ", ..." * (len(self.types) > 20)
             raise Mistyped(f"{self.op} needs {what}" + (f", but its operands are {given}" if given else ""))
 
     def only_option(self, kind: type, what: str) -> Any:

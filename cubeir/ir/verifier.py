@@ -35,6 +35,8 @@ def verify(kernel: Kernel) -> None:
     if not isinstance(kernel, Kernel):
         raise IRError(f"expected a Kernel, not {type(kernel).__name__}", hint="KernelBuilder.build() gives one.")
     check_header(kernel.name, kernel.cube_dim, kernel.index_type)
+    if type(kernel.params) is not tuple:
+        raise IRError(f"a kernel's params are a tuple, not {type(kernel.params).__name__}")
     names: set[str] = set()
     for param in kernel.params:
         check_param(param, names)

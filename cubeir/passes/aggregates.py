@@ -13,7 +13,7 @@ from cubeir.scope import Value
 from cubeir.types import ListType, SliceType, bool_, signed
 
 _ON_MEMORY = frozenset(
-    ["slice", "subslice", "view", "load", "store", "atomic", "load_lanes", "store_lanes", "load_uniform", "lane_at", "with_lane_at", "length"]
+    "slice subslice view load store atomic load_lanes store_lanes load_uniform lane_at with_lane_at length".split()
 )
 
 

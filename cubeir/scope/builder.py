@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import contextlib
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
@@ -19,7 +19,7 @@ from cubeir.scope.scope import Scope
 from cubeir.scope.slices import List, Slice
 from cubeir.scope.tensors import Tensor
 from cubeir.scope.values import Value, apply, coerce, constant, flag, known_integer, live, saturated, wrap, zero
-from cubeir.types import LANES, Access, ListType, Numeric, Scalar, Space, Struct, u32
+from cubeir.types import LANES, Access, FragmentType, ListType, Numeric, Scalar, Space, Struct, u32
 
 
 class _Topology:

@@ -79,7 +79,7 @@ class Draft:
         return result
 
     def hoist(self, op: str, args: tuple[Operand, ...] = (), options: tuple[Any, ...] = (), t: Any = None) -> Var:
-        """A topology value, or a parameter's length, shape, stride or storage, declared the first time that it is asked for."""
+        """A topology value, or a parameter's length, shape, stride or storage, declared when first asked for."""
         key = op, args, options
         if key not in self.hoisted:
             self.hoisted[key] = self.declare(op, Var(t or self.index_type), args, options)

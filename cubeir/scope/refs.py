@@ -112,10 +112,12 @@ class ItemRef(Ref):
         self._options = () if checked else ("unchecked",)
 
     def load(self) -> Value:
-        return self._memory.access_with("load", self._indices, (), self._options)
+        item: Value = self._memory.access_with("load", self._indices, (), self._options)
+        return item
 
     def store(self, value: Any) -> None:
         self._memory.access_with("store", self._indices, (value,), self._options)
 
     def _atomic(self, kind: str, *values: Any) -> Value:
-        return self._memory.access_with("atomic", self._indices, values, (kind, *self._options))
+        old: Value = self._memory.access_with("atomic", self._indices, values, (kind, *self._options))
+        return old

@@ -169,7 +169,8 @@ class Slice(Memory):
 
     def load(self, index: Any, lanes: int = 1, mask: Any = None, other: Any = 0, *, checked: bool = True) -> Value:
         """`lanes` scalars from `index`, at any alignment, each checked on its own. Masked lanes give `other`."""
-        return self._masked("load", index, self._lanes_of_items(lanes), mask, other, checked)
+        loaded: Value = self._masked("load", index, self._lanes_of_items(lanes), mask, other, checked)
+        return loaded
 
     def store(self, index: Any, value: Any, mask: Any = None, *, checked: bool = True) -> None:
         """Store each lane of `value` from `index` on, at any alignment, where `mask` is true."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cubeir.errors import IRError
@@ -79,16 +79,12 @@ def constant(reader: Reader, literal: Literal, t: Any) -> Const:
 def with_types(
     reader: Reader, op: str, args: Sequence[Operand | Literal], options: tuple[Any, ...], wanted: Any, index: Scalar
 ) -> list[Operand]:
-    """The operands, where each bare number has a type with which the operation's own rule is content.
-
-    Indices come first and values last, so the leading numbers try the index type and the others a type at hand.
-    """
+    """The operands, where each bare number has a type with which the operation's own rule is content."""
     bare = [arg for arg in args if isinstance(arg, Literal)]
     at_hand = [wanted, *[arg.type for arg in args if not isinstance(arg, Literal)]]
     candidates = [t for t in dict.fromkeys(getattr(t, "item", t) for t in at_hand) if isinstance(t, Numeric)]
-    count, complaint = len(bare), ""
-    guesses = [[index] * (count - last) + [t] * last for last in (1, 2, count) if last <= count for t in candidates]
-    for guess in [[index] * count, *guesses, *[[t.scalar] * count for t in candidates]]:
+    complaint = ""
+    for guess in _guesses(len(bare), index, candidates):
         types = iter(guess)
         trial = [Var(next(types)) if isinstance(arg, Literal) else arg for arg in args]
         try:
@@ -100,6 +96,14 @@ def with_types(
             types = iter(guess)
             return [constant(reader, arg, next(types)) if isinstance(arg, Literal) else arg for arg in args]
     raise needs_type(reader, bare[0], complaint)
+
+
+def _guesses(count: int, index: Numeric, at_hand: list[Numeric]) -> Iterator[list[Numeric]]:
+    """Indices come first and values last, so the leading numbers try the index type and the others a type at hand."""
+    yield [index] * count
+    for values in sorted({1, min(2, count), count}):
+        for t in dict.fromkeys([*at_hand, *[each.scalar for each in at_hand]]):
+            yield [index] * (count - values) + [t] * values
 
 
 def needs_type(reader: Reader, literal: Literal, reason: str = "") -> IRError:

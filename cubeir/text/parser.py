@@ -75,7 +75,8 @@ def _read_params(reader: Reader, types: TypeReader, values: Values) -> tuple[Par
 
 def _read_settings(reader: Reader, types: TypeReader) -> tuple[Any, Any, bool]:
     """`cube_dim`, `index` and `fast_math`, in any order. Each may be left out."""
-    cube_dim, index_type, fast_math = (1, 1, 1), u32, False
+    cube_dim: Any = (1, 1, 1)
+    index_type, fast_math = u32, False
     unread = ["cube_dim", "index", "fast_math"]
     reader.accept(LINE_END)
     while reader.token != "{":
@@ -91,7 +92,7 @@ def _read_settings(reader: Reader, types: TypeReader) -> tuple[Any, Any, bool]:
             reader.expect(")", "after the index type")
         else:
             reader.expect("(", "as in cube_dim(16, 16)")
-            sizes: Any = reader.items(functools.partial(read_integer, reader), ")")
+            sizes = reader.items(functools.partial(read_integer, reader), ")")
             cube_dim = (*sizes, *[1] * (3 - len(sizes))) if sizes else sizes
         with reader.blaming(position):
             check_header("", cube_dim, index_type)

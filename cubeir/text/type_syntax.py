@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from cubeir.ir.fragment_rules import ROLES, SCOPES
 from cubeir.text.literals import is_integer, read_integer
 from cubeir.text.reader import LINE_END, Reader, shown, split_label
-from cubeir.types import NUMERIC_TYPES, ListType, LocalType, Numeric, SliceType, Struct
+from cubeir.types import NUMERIC_TYPES, FragmentType, ListType, LocalType, Numeric, SliceType, Struct
 
 _MAX_NESTING = 8
 
@@ -21,6 +22,11 @@ _FORMS: dict[str, tuple[str, tuple[Any, ...], Callable[..., Any]]] = {
     "constant": ("f32, 8", (Numeric, int), lambda item, length: ListType(item, "constant", length)),
     "slice": ("f32, buffer<f32>", (Numeric, ListType), SliceType),
     "local": ("f32", (Numeric | Struct,), LocalType),
+    **{
+        f"{scope}_{role}": ("f16, 16, 16", (Numeric, int, int), functools.partial(FragmentType, scope, role))
+        for scope in SCOPES
+        for role in ROLES
+    },
 }
 
 

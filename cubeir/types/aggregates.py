@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import attrs
@@ -27,6 +28,11 @@ class Access(enum.Enum):
         return self.name
 
 
+def as_tuple(things: Iterable[Any]) -> tuple[Any, ...]:
+    """`tuple` as a converter, in a form that type checkers understand."""
+    return tuple(things)
+
+
 def quoted(name: str) -> str:
     """A user's name as IR text has it: bare if it is a plain identifier, else a JSON string."""
     return name if name.isascii() and name.isidentifier() else json.dumps(name)
@@ -37,7 +43,7 @@ class Struct:
     """An aggregate of named scalars, vectors and structs."""
 
     name: str
-    fields: tuple[tuple[str, Numeric | Struct], ...] = attrs.field(converter=tuple)
+    fields: tuple[tuple[str, Numeric | Struct], ...] = attrs.field(converter=as_tuple)
     depth: int = attrs.field(init=False, eq=False)
     leaves: int = attrs.field(init=False, eq=False)
 

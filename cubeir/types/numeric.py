@@ -66,7 +66,8 @@ class Scalar:
         if self is bf16:
             import ml_dtypes
 
-            return np.dtype(ml_dtypes.bfloat16)
+            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return bfloat16
         return np.dtype({"bool": "b", "signed": "i", "unsigned": "u", "float": "f"}[self.kind] + str(self.size))
 
     def __repr__(self) -> str:

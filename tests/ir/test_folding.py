@@ -59,10 +59,25 @@ ON_INTEGERS = {
     "reverse_bits": lambda t, a: sum(int(digit) << place for place, digit in enumerate(digits(t, a))),
 }
 ON_FLOATS = {
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "floor_div": np.floor_divide},
-    **{"mod": np.mod, "rem_trunc": np.fmod, "le": np.less_equal, "ne": np.not_equal, "neg": np.negative},
-    **{"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint, "sqrt": np.sqrt, "abs": np.abs},
-    **{"recip": np.reciprocal, "is_nan": np.isnan, "is_inf": np.isinf},
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "floor_div": np.floor_divide,
+    "mod": np.mod,
+    "rem_trunc": np.fmod,
+    "le": np.less_equal,
+    "ne": np.not_equal,
+    "neg": np.negative,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "trunc": np.trunc,
+    "round": np.rint,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "recip": np.reciprocal,
+    "is_nan": np.isnan,
+    "is_inf": np.isinf,
 }
 
 

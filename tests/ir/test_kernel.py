@@ -49,8 +49,9 @@ def test_locations_survive_pickling():
 
 
 def test_errors_pickle():
-    error = pytest.raises(ci.IRError, ci.vec, ci.f32, 3).value
-    assert str(pickle.loads(pickle.dumps(error))) == str(error)
+    with pytest.raises(ci.IRError) as caught:
+        ci.vec(ci.f32, 3)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
 def test_nothing_recurses_along_a_chain():

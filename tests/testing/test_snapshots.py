@@ -86,7 +86,7 @@ def test_plain_files_are_written_compared_and_shown_as_a_diff(project):
 
 def test_any_names_and_parameters_get_files_of_their_own(project):
     project.write("""
-        ODD = ["a/b", "ab", "<", ">", "%3C", "../../up", "", "1", "a.b", "é\\n\\ud800", "x" * 400 + "1", "x" * 400 + "2"]
+        ODD = ["a/b", "ab", "<", ">", "%3C", "../../up", "", "1", "a.b", "é\\n\\ud800", "x" * 400, "x" * 401]
 
         @pytest.mark.parametrize("text", ODD[:4] + ODD[-2:])
         def test_parameters(kernel_snapshot, text):

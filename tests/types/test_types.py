@@ -11,8 +11,12 @@ DTYPES = {
     ci.bool_: np.bool_,
     **{getattr(ci, f"i{bits}"): getattr(np, f"int{bits}") for bits in (8, 16, 32, 64)},
     **{getattr(ci, f"u{bits}"): getattr(np, f"uint{bits}") for bits in (8, 16, 32, 64)},
-    **{ci.f16: np.float16, ci.bf16: ml_dtypes.bfloat16, ci.f32: np.float32, ci.f64: np.float64},
-    **{ci.tf32: np.float32, ci.flex32: np.float32},
+    ci.f16: np.float16,
+    ci.bf16: ml_dtypes.bfloat16,
+    ci.f32: np.float32,
+    ci.f64: np.float64,
+    ci.tf32: np.float32,
+    ci.flex32: np.float32,
 }
 
 

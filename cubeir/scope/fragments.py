@@ -1,0 +1,71 @@
+"""The handle on a fragment: a matrix whose layout over the units is known only once the target is."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+
+from cubeir.ir.fragment_rules import fill_orders, run_type
+from cubeir.scope.control import ControlFlow
+from cubeir.scope.values import Value, coerce, draft_of, live, wrap
+from cubeir.types import FragmentType
+
+
+@attrs.frozen(eq=False)
+class Fragment:
+    _k: ControlFlow
+    _value: Value
+
+    @property
+    def type(self) -> FragmentType:
+        t: FragmentType = self._value.type
+        return t
+
+    @property
+    def fill_orders(self) -> tuple[str, ...]:
+        """The orders in which it can be filled. The first always serves."""
+        return fill_orders(self.type)
+
+    @contextlib.contextmanager
+    def runs(self, order: str = "own") -> Iterator[Run]:
+        """A loop over this unit's runs of elements."""
+        with self._k.range(self.emit("fragment_runs", options=(order,))) as number:
+            row, column = (self.emit(op, number, options=(order,)) for op in ("fragment_row", "fragment_column"))
+            yield Run(self, order, number, row, column)
+
+    def mma(self, lhs: Fragment, rhs: Fragment) -> None:
+        """Add `lhs` times `rhs`."""
+        self.emit("fragment_mma", lhs._value, rhs._value)
+
+    def emit(self, op: str, *operands: Value, options: tuple[Any, ...] = ()) -> Any:
+        draft = draft_of(self._value)
+        result = draft.emit(op, tuple(live(draft, each) for each in (self._value, *operands)), options)
+        return result and wrap(draft, result)
+
+
+@attrs.frozen(eq=False)
+class Run:
+    """`lanes` elements from (row, column) on. It is void if the row is past the fragment's last."""
+
+    _fragment: Fragment
+    _order: str
+    _number: Value
+    row: Value
+    column: Value
+
+    @property
+    def lanes(self) -> int:
+        return run_type(self._fragment.type, self._order).lanes
+
+    def fill(self, x: Any) -> None:
+        draft = draft_of(self._number)
+        value = wrap(draft, coerce(draft, x, run_type(self._fragment.type, self._order)))
+        self._fragment.emit("fragment_fill", self._number, value, options=(self._order,))
+
+    def take(self) -> Value:
+        """The elements of a run of the order "own"."""
+        taken: Value = self._fragment.emit("fragment_take", self._number)
+        return taken
