@@ -1,0 +1,64 @@
+// shared_sum: cubes of 256 x 1 x 1 units, in checked mode.
+// Arguments go in the order of the signature. Lengths and strides count items.
+
+#pragma OPENCL FP_CONTRACT OFF
+
+static inline uint absolute_pos_u32(void) {
+    const size_t row = get_global_id(1) + get_global_size(1) * get_global_id(2);
+    const size_t position = get_global_id(0) + get_global_size(0) * row;
+#ifdef __clang__
+    // Positions that cannot wrap let neighbouring units share one vector access.
+    __builtin_assume(position <= UINT_MAX);
+#endif
+    return position;
+}
+
+__attribute__((reqd_work_group_size(256, 1, 1)))
+kernel void shared_sum_kernel(
+    global const float* restrict x,
+    global float* sums,
+    uint x_len,
+    uint sums_len
+) {
+    local float partial[256];
+    const uint unit = (uint)get_local_id(0);
+    const uint absolute_pos = absolute_pos_u32();
+    const uint product_n9 = (uint)get_num_groups(0) * ((uint)get_group_id(1) + (uint)get_num_groups(1) * (uint)get_group_id(2));
+    const uint cube_pos = (uint)get_group_id(0) + product_n9;
+    partial[unit] = absolute_pos < x_len ? x[absolute_pos] : 0.0f;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 128u) {
+        partial[unit] += partial[unit + 128u];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 64u) {
+        partial[unit] += partial[unit + 64u];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 32u) {
+        partial[unit] += partial[unit + 32u];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 16u) {
+        partial[unit] += partial[unit + 16u];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 8u) {
+        partial[unit] += partial[unit + 8u];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 4u) {
+        partial[unit] += partial[unit + 4u];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 2u) {
+        partial[unit] += partial[unit + 2u];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (unit < 1u) {
+        partial[unit] += partial[1u];
+    }
+    if (unit == 0u) {
+        if (cube_pos < sums_len) sums[cube_pos] = partial[0u];
+    }
+}
