@@ -33,9 +33,8 @@ def test_source_does_not_depend_on_where_the_kernel_was_built(target):
 def test_an_added_statement_changes_only_the_lines_near_it(target, extra):
     before, after = (ci.emit(stable_kernels.long_kernel(each), target).splitlines() for each in (None, extra))
     edits = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-    changed = [
-        line for kind, _, _, start, end in edits if kind != "equal" for line in range(start, max(end, start + 1))
-    ]
+    spans = [range(start, max(end, start + 1)) for kind, _, _, start, end in edits if kind != "equal"]
+    changed = [line for span in spans for line in span]
     added = next(number for number, line in enumerate(after) if "777" in line)
     assert changed
     assert [after[line] for line in changed if abs(line - added) > 10] == []
