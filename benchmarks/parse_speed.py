@@ -15,7 +15,7 @@ def arithmetic(k, data, size):
 
 
 def branches(k, data, size):
-    """Named values, loads, stores and blocks, with a new constant in every other instruction."""
+    """Named values, loads, stores and blocks, with a new constant in every third instruction."""
     i = k.absolute_pos
     for step in range(size // 6):
         item = data[i + step].named("item")
