@@ -1,6 +1,6 @@
 """The time from nothing to source text, beside xdsl, tinygrad and Warp. It prints Markdown tables.
 
-Every figure is the best of some runs, in CPU time, in a process of its own that has compiled once before.
+Times are CPU time. Each is a mean, in a process that has compiled once before, but start-up is the best of five.
 """
 
 import importlib
@@ -20,13 +20,13 @@ SECONDS = 0.6
 LEFT_OUT = {("tinygrad", 100_000)}
 
 
-def best_time(function, *args):
-    best, begun = float("inf"), time.process_time()
-    while best == float("inf") or time.process_time() - begun < SECONDS:
-        start = time.process_time()
+def mean_time(function, *args):
+    # The best run would be one that the garbage collector missed, which only a small kernel can hope for.
+    runs, start = 0, time.process_time()
+    while (spent := time.process_time() - start) < SECONDS:
         function(*args)
-        best = min(best, time.process_time() - start)
-    return best
+        runs += 1
+    return spent / runs
 
 
 def peak_bytes():
@@ -41,7 +41,7 @@ def work(compiler, jobs):
         function = getattr(module, name)
         function(*[8 if isinstance(arg, int) else arg for arg in args])
         before = peak_bytes()
-        results.append((best_time(function, *args), peak_bytes() - before))
+        results.append((mean_time(function, *args), peak_bytes() - before))
     print(json.dumps(results))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from cubeir.ir import OPERATIONS, Effect, Instruction, Kernel, Operand
@@ -18,42 +19,23 @@ def number_values(kernel: Kernel) -> Kernel:
 class Numbering(Step):
     """It comes last among the steps, since it takes every instruction that it sees to stay."""
 
-    def __init__(self, sweep: Sweep) -> None:
-        super().__init__(sweep)
-        self.values: dict[tuple[Any, ...], Operand] = {}
-        self.outer_sizes: list[int] = []
-
     def handler(self, op: str, t: Any) -> Handler | None:
         row = OPERATIONS[op]
         if row.effect not in (Effect.PURE, Effect.CHECK):
             return None
         # Which zero a float's min or max gives may depend on the order.
         commutes = row.commutative and isinstance(t, Numeric) and not (t.scalar.is_float and op in ("min", "max"))
-        return self.number_either_order if commutes else self.number
+        return functools.partial(self.number, {}, row.family is not None, commutes)
 
-    def number(self, instruction: Instruction) -> Outcome:
-        result = instruction.result
+    def number(self, values: dict[Any, Operand], is_plain: bool, commutes: bool, instruction: Instruction) -> Outcome:
+        """`values` holds one operation's results. Where the operands alone decide it, they serve as the key."""
+        result, args = instruction.result, instruction.args
         assert result
-        first = self.values.setdefault((instruction.op, instruction.args, instruction.options, result.type), result)
-        return instruction if first is result else first
-
-    def number_either_order(self, instruction: Instruction) -> Outcome:
-        op, result, (a, b) = instruction.op, instruction.result, instruction.args
-        assert result
-        first = self.values.get((op, b, a)) or self.values.setdefault((op, a, b), result)
-        return instruction if first is result else first
-
-    # The table is in order of insertion, which makes forgetting cheaper than with `Sweep.remember`.
-
-    def before(self, control: Instruction) -> None:
-        self.outer_sizes.append(len(self.values))
-
-    def enter(self, control: Instruction, arm: int) -> None:
-        self.shrink_to(self.outer_sizes[-1])
-
-    def after(self, control: Instruction, open_arms: list[int]) -> None:
-        self.shrink_to(self.outer_sizes.pop())
-
-    def shrink_to(self, size: int) -> None:
-        while len(self.values) > size:
-            self.values.popitem()
+        key = args if is_plain else (args, instruction.options, result.type)
+        if first := values.get(key) or (commutes and values.get(args[::-1])):
+            return first
+        if self.sweep.depth:
+            self.sweep.remember(values, key, result)
+        else:
+            values[key] = result
+        return instruction
