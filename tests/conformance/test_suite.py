@@ -20,13 +20,13 @@ def test_every_operation_of_ops_is_tried():
     assert set(ci.ops.__all__) <= {op for kernel in kernels for op in kernel.ops}
 
 
-def test_each_type_and_each_operation_meets_every_width():
+def test_each_type_and_each_exact_operation_meets_every_width():
     probes = [probe for t in SCALARS.values() for probe in operations.probes(t, SCALARS)]
-    for key in ("op", "source"):
-        widths = {}
-        for probe in probes:
-            widths.setdefault(getattr(probe, key), set()).update(operations.lanes_for(probe))
-        assert all(each == {2, 4, 8, 16} for each in widths.values()), widths
+    widths = {}
+    for probe in probes:
+        for key in (probe.source, probe.op if OPERATIONS[probe.op].fold else "the elementary functions"):
+            widths.setdefault(key, set()).update(operations.lanes_for(probe))
+    assert all(each == {2, 4, 8, 16} for each in widths.values()), widths
 
 
 @pytest.mark.parametrize("t", SCALARS.values(), ids=str)
@@ -40,6 +40,7 @@ def test_constant_folding_agrees_on_every_pair_of_edges(t):
             if OPERATIONS[probe.op].fold and probe.takes(16):
                 expected = probe.expected(16, operands[: probe.arity])
                 trial.expect(probe.label(16), probe.apply(*constants[: probe.arity]), expected)
+    trial.finish()
     assert trial.problems_on(ci.open_device("interpreter"), optimize=False) == []
 
 

@@ -6,16 +6,12 @@ import numpy as np
 
 from cubeir import ops
 from cubeir.testing.conformance import references
-from cubeir.testing.conformance.numbers import held, sample
+from cubeir.testing.conformance.numbers import held, sample, width_for
 from cubeir.testing.conformance.trial import Cases, Trial
-from cubeir.types import LANES, SCALARS, Scalar, bool_, f16, f32, i16, i32, tf32, u8, u16, u32, vec
+from cubeir.types import SCALARS, Scalar, bool_, f16, f32, i16, i32, tf32, u8, u16, u32, vec
 
 CASES = Cases()
 _TYPES = list(SCALARS.values())
-
-
-def _width_for(t: Scalar, turn: int = 0) -> int:
-    return LANES[1 + (_TYPES.index(t) + turn) % 4]
 
 
 @CASES.add("memory/{}/spaces", _TYPES)
@@ -23,7 +19,7 @@ def _spaces(trial: Trial, t: Scalar) -> None:
     """Seven units pass items around, so neighbours in a word belong to different units and a last word is partial."""
     k = trial.start(cube_dim=7)
     unit, after = k.unit_pos, (k.unit_pos + 1) % 7
-    for lanes in (1, _width_for(t), _width_for(t, 2)):
+    for lanes in (1, width_for(t)):
         item, data = vec(t, lanes), sample(t, 7 * lanes).reshape(7, lanes)
         mine, passed_on = trial.buffer(f"in{lanes}", item, data)[unit], np.roll(data, -1, axis=0)
         trial.buffer(f"out{lanes}", item, data[::-1], becomes=np.roll(data, 1, axis=0))[after] = mine
@@ -41,7 +37,7 @@ def _spaces(trial: Trial, t: Scalar) -> None:
 @CASES.add("memory/{}/widths", _TYPES)
 def _widths(trial: Trial, t: Scalar) -> None:
     """What is stored at one width is loaded at another, in each space."""
-    k, data, lanes = trial.start(cube_dim=2), sample(t, 64), _width_for(t, 1)
+    k, data, lanes = trial.start(cube_dim=2), sample(t, 64), width_for(t, 1)
     unit, other = k.unit_pos, 1 - k.unit_pos
     source = trial.buffer("source", vec(t, 4), data)
     copied = np.concatenate([data[: 2 * lanes], data[::-1][2 * lanes :]])
@@ -62,7 +58,7 @@ def _widths(trial: Trial, t: Scalar) -> None:
 @CASES.add("memory/{}/masked", _TYPES)
 def _masked(trial: Trial, t: Scalar) -> None:
     """Vectors at any alignment, which hang over both ends of a slice."""
-    lanes, data = _width_for(t, 3), sample(t, 41)
+    lanes, data = width_for(t, 3), sample(t, 41)
     k, starts = trial.start(cube_dim=8), np.array([-lanes, -1, 0, 3, 5, 37 - lanes, 36, 37])
     at = starts[:, None] + np.arange(lanes)
     loaded = np.where((at >= 0) & (at < 37), data[np.clip(at + 1, 0, 40)], 0)

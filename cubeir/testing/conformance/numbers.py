@@ -12,11 +12,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cubeir.types import Scalar
+from cubeir.types import LANES, SCALARS, Scalar, f32
 
 Array = NDArray[Any]
 
 ROWS = 768
+
+
+def turn_of(t: Scalar) -> int:
+    """A number by which types take turns. tf32 and flex32 go with f32, so that a compiler's cache knows their source."""
+    return list(SCALARS.values()).index(f32 if t.is_float and t.bits == 32 else t)
+
+
+def width_for(t: Scalar, turn: int = 0) -> int:
+    return LANES[1 + (turn_of(t) + turn) % 4]
 
 
 def smallest_normal(t: Scalar) -> float:
@@ -98,7 +107,7 @@ def _normal(t: Scalar, numbers: Any) -> Array:
 @functools.cache
 def columns(t: Scalar) -> tuple[Array, Array, Array]:
     """Three operands for each of `ROWS` rows: every pair of edges, then ordinary numbers."""
-    chance = random.Random(t.name)
+    chance = random.Random(turn_of(t))
     edges: list[Any] = [0, 1] if t.is_bool else _float_edges(t) if t.is_float else _integer_edges(t)
 
     def ordinary() -> Any:
@@ -143,7 +152,7 @@ def lone_constants(t: Scalar) -> Array:
 
 def sample(t: Scalar, count: int) -> Array:
     """Numbers that use all of a type's bits, with no zero, NaN or subnormal among them unless they are bools."""
-    chance = random.Random(f"{t.name} {count}")
+    chance = random.Random(f"{turn_of(t)} {count}")
     if t.is_float:
         return held(t, [chance.choice((-1, 1)) * chance.uniform(1, 1000) for _ in range(count)])
     return held(t, [chance.random() < 0.6 if t.is_bool else chance.getrandbits(t.bits) or 1 for _ in range(count)])

@@ -15,7 +15,7 @@ from cubeir.ir import OPERATIONS, Effect, Operation, Var
 from cubeir.ir.operations import result_type
 from cubeir.scope import Slice, Value
 from cubeir.testing.conformance import references
-from cubeir.testing.conformance.numbers import ROWS, Array, columns, held, lone_constants, sharpest_rows
+from cubeir.testing.conformance.numbers import ROWS, Array, columns, held, lone_constants, sharpest_rows, turn_of
 from cubeir.testing.conformance.trial import Cases, Expected, Trial
 from cubeir.types import LANES, SCALARS, Scalar, bool_, f32, i32, u32, vec
 
@@ -89,9 +89,8 @@ def probes(t: Scalar, features: Collection[str]) -> list[Probe]:
 
 def _turn(probe: Probe) -> int:
     """A number that moves on with the operation and with either type, to take turns by."""
-    types = list(SCALARS.values())
-    by_result = types.index(probe.result) if "cast" in probe.op else 0
-    return list(OPERATIONS).index(probe.op) + types.index(probe.source) + by_result
+    by_result = turn_of(probe.result) if "cast" in probe.op else 0
+    return list(OPERATIONS).index(probe.op) + turn_of(probe.source) + by_result
 
 
 @functools.cache
@@ -121,9 +120,11 @@ def _scalars(trial: Trial, t: Scalar) -> None:
 
 
 def lanes_for(probe: Probe) -> list[int]:
-    """Widths take turns, so that each type and each operation meets all of them."""
-    widths = [lanes for lanes in LANES[1:] if probe.takes(lanes)]
-    is_cheap = OPERATIONS[probe.op].family == "vector" or probe.source is bool_
+    """Widths take turns. Elementary functions, which can be long for each lane, are wide in f32 only."""
+    row, widths = OPERATIONS[probe.op], [lanes for lanes in LANES[1:] if probe.takes(lanes)]
+    if row.fold is None and probe.source.bits != 32:
+        return widths[:1]
+    is_cheap = row.family == "vector" or (probe.source is bool_ and probe.op != "cast")
     return widths if is_cheap else [widths[_turn(probe) % len(widths)]]
 
 
@@ -141,13 +142,12 @@ def _share_of(count: int, probe: Probe, turn: int = 0) -> range:
 
 @CASES.add("operations/{}/constants", SCALARS.values())
 def _constants(trial: Trial, t: Scalar) -> None:
-    k, rows, results = trial.start(), sharpest_rows(t), []
+    k, rows = trial.start(), sharpest_rows(t)
     for probe in probes(t, trial.features):
         chosen = [[row] for row in _share_of(len(rows[0]), probe)] + [[_turn(probe) % 7, 7]]
         for picked in (each for each in chosen if probe.takes(len(each))):
             operands = [column[picked] for column in rows[: probe.arity]]
-            results.append(probe.tried([k.const(vec(t, len(picked)), each.tolist()) for each in operands], operands))
-    trial.expect_all(results, 1)
+            trial.expect(*probe.tried([k.const(vec(t, len(picked)), each.tolist()) for each in operands], operands))
 
 
 @CASES.add("operations/{}/one-constant", SCALARS.values())
@@ -155,15 +155,14 @@ def _one_constant(trial: Trial, t: Scalar) -> None:
     # The first rows of the second column hold each edge once.
     k, edges, constants = trial.start(cube_dim=32), columns(t)[1][:32], lone_constants(t)
     buffer = trial.buffer("edges", t, edges)
-    loaded, other, results = buffer[k.unit_pos], buffer[31 - k.unit_pos], []
+    loaded, other = buffer[k.unit_pos], buffer[31 - k.unit_pos]
     for probe in (each for each in probes(t, trial.features) if each.arity > 1):
         for position in range(probe.arity):
             for number in constants[_share_of(len(constants), probe, position)].tolist():
                 values, operands = [loaded, other][: probe.arity - 1], [edges, edges[::-1]][: probe.arity - 1]
                 values.insert(position, k.const(t, number))
                 operands.insert(position, np.full(32, number, edges.dtype))
-                results.append(probe.tried(values, operands))
-    trial.expect_all(results, 32)
+                trial.expect(*probe.tried(values, operands))
 
 
 @CASES.add("operations/{}/unrolled", SCALARS.values())

@@ -10,7 +10,7 @@ import numpy as np
 
 from cubeir import ops
 from cubeir.ir import OPERATIONS, Effect
-from cubeir.testing.conformance.numbers import Array, held, sample
+from cubeir.testing.conformance.numbers import Array, held, sample, turn_of
 from cubeir.testing.conformance.operations import result_of
 from cubeir.testing.conformance.trial import Cases, Trial
 from cubeir.types import LANES, SCALARS, Scalar, i32, u32, vec
@@ -68,11 +68,11 @@ def _data(t: Scalar, lanes: int) -> Array:
 
 @CASES.add("planes/{}", SCALARS.values())
 def _planes(trial: Trial, t: Scalar) -> None:
-    k, types = trial.start(cube_dim=_UNITS), list(SCALARS.values())
+    k = trial.start(cube_dim=_UNITS)
     far = np.resize([0, 1, 2, 5, 7, 31, 128, 2**32 - 1, 3], _UNITS)
     varying, three = trial.buffer("lanes", u32, far)[k.unit_pos], trial.scalar("three", u32, 3)
     rows = [row for row in OPERATIONS.values() if row.effect is Effect.PLANE and row.family and result_of(row, t)]
-    for lanes in (1, LANES[1 + types.index(t) % 2]):
+    for lanes in (1, LANES[1 + turn_of(t) % 2]):
         data = _data(t, lanes)
         v = trial.buffer(f"x{lanes}", vec(t, lanes), data)[k.unit_pos]
         for op in (row.name for row in rows):

@@ -10,7 +10,6 @@ import numpy as np
 
 from cubeir.backend import Device
 from cubeir.errors import KernelFault
-from cubeir.ir import Kernel
 from cubeir.scope import KernelBuilder, Slice, Value
 from cubeir.testing.conformance.numbers import Array, rounded, smallest_normal
 from cubeir.testing.conformance.tolerances import tolerance
@@ -52,10 +51,12 @@ class Trial:
         self.fault: tuple[str, ...] = ()
         self._arguments: dict[str, Any] = {}
         self._records: list[_Record] = []
+        self._for_the_end: dict[int, list[tuple[str, Value, Expected]]] = {}
         self._outputs: dict[Scalar, tuple[Slice, int]] = {}
 
     def start(self, cubes: Any = 1, name: str = "trial", **options: Any) -> KernelBuilder:
         self.cubes, self.k = cubes, KernelBuilder(name, **options)
+        self._outermost = self.k.scope
         return self.k
 
     def scalar(self, name: str, t: Numeric, number: Any) -> Value:
@@ -80,7 +81,11 @@ class Trial:
     def expect(self, label: str, value: Value, expected: Any, units: int | None = None) -> None:
         """Store a value for each of the first units, and say what it should be. No other unit may get here."""
         expected = expected if isinstance(expected, Expected) else Expected(expected)
-        self.expect_all([(label, value, expected)], units or np.size(expected.values) // value.type.lanes)
+        units = units or np.size(expected.values) // value.type.lanes
+        if self.k.scope == self._outermost:
+            self._for_the_end.setdefault(units, []).append((label, value, expected))
+        else:
+            self.expect_all([(label, value, expected)], units)
 
     def expect_all(self, results: list[tuple[str, Value, Expected]], units: int) -> None:
         """As `expect`, with one store in a loop, since some compilers take very long over each store to a buffer."""
@@ -113,9 +118,10 @@ class Trial:
         with self.k.range(len(words)) as i:
             output.ref_unchecked(first + i).store(gathered.ref_unchecked(i).load())
 
-    @functools.cached_property
-    def kernel(self) -> Kernel:
-        return self.k.build()
+    def finish(self) -> None:
+        for units, results in self._for_the_end.items():
+            self.expect_all(results, units)
+        self.kernel = self.k.build()
 
     def problems_on(self, device: Device, optimize: bool) -> list[str]:
         arguments = {
@@ -176,6 +182,7 @@ class Case(NamedTuple):
     def prepare(self, features: Collection[str]) -> Trial:
         trial = Trial(features)
         self.write(trial)
+        trial.finish()
         return trial
 
 

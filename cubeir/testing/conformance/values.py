@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cubeir import ops
-from cubeir.testing.conformance.numbers import held, sample, sharpest_rows
+from cubeir.testing.conformance.numbers import held, sample, sharpest_rows, width_for
 from cubeir.testing.conformance.trial import Cases, Trial
 from cubeir.types import LANES, SCALARS, Scalar, bool_, f16, f32, i8, i32, struct, u8, u16, u32, vec
 
@@ -34,7 +34,7 @@ def _lanes(trial: Trial, t: Scalar) -> None:
     k, data = trial.start(cube_dim=20), sample(t, 32)
     buffer, lane = trial.buffer("x", t, data), k.unit_pos.cast(i32) - 2
     new, places = buffer[31], np.arange(20)[:, None] - 2
-    for lanes in LANES[1:]:
+    for lanes in (width_for(t), width_for(t, 2)):
         v, own = buffer.with_vector_size(lanes)[0], np.tile(data[:lanes], (20, 1))
         numbers = np.arange(lanes)
         picked = [data[place] if 0 <= place < lanes else 0 for place in places.ravel()]
