@@ -31,8 +31,8 @@ _SHUFFLES: dict[str, Callable[[Array, Array], Any]] = {
 }
 
 
-def _grouped(batch: Batch, v: Array, size: int = PLANE_DIM) -> Array:
-    return spread(v, batch.size).reshape(*v.shape[:-1], -1, size)
+def _grouped(batch: Batch, v: Array, size: int | None = None) -> Array:
+    return spread(v, batch.size).reshape(*v.shape[:-1], -1, size or PLANE_DIM)
 
 
 def _reduce(batch: Batch, instruction: Instruction, _: Array, v: Array) -> Any:
@@ -49,7 +49,7 @@ def _scan(batch: Batch, instruction: Instruction, _: Array, v: Array) -> Array:
 
 def _ballot(batch: Batch, _: Instruction, __: Array, v: Array) -> Array:
     words = np.zeros((4, batch.size), np.uint32)
-    words[0] = np.packbits(spread(v, batch.size), bitorder="little").view("<u4").repeat(PLANE_DIM)
+    words[0] = (_grouped(batch, v) << np.arange(PLANE_DIM)).sum(-1).repeat(PLANE_DIM)
     return words
 
 

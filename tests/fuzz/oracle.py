@@ -1,0 +1,214 @@
+"""Holds passes and backends to what the interpreter makes of a kernel as it was built."""
+
+import contextlib
+import copy
+import functools
+import random
+import traceback
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest import mock
+
+import attrs
+import numpy as np
+
+import cubeir as ci
+from cubeir import passes
+from cubeir.ir import Param, Var
+from cubeir.ir.traversal import replace_vars
+from cubeir.passes.guards import guard_accesses
+from cubeir.passes.pipeline import TIDY
+from cubeir.types import ListType
+from cubeir_backends.interpreter import collectives, launch
+from cubeir_backends.interpreter.device import InterpreterDevice
+from tests.drivers import judges
+from tests.fuzz.cases import Case
+from tests.fuzz.expressions import Profile
+
+INTERPRETER = InterpreterDevice()
+# Generated loops are short, but the shrinker may take away what ends one.
+INTERPRETER.step_budget = 100_000
+
+
+class Mismatch(Exception):
+    pass
+
+
+class Failure(NamedTuple):
+    """`check(case)` raises the error again, so a smaller case can be tried."""
+
+    name: str
+    case: Case
+    check: Callable
+    error: Exception
+
+    def __str__(self):
+        place = traceback.extract_tb(self.error.__traceback__)[-1]
+        return f"seed {self.case.seed}, {self.name}: {type(self.error).__name__} in {place.name}: {self.error}"
+
+
+class Outcome(NamedTuple):
+    arrays: dict
+    fault: str | None
+
+
+def run(device, case, *, optimize=True, arguments=None):
+    """Only an index out of range in validate mode is an outcome. Any other fault is an error."""
+    arguments = {name: copy.copy(x) for name, x in (arguments or case.arguments()).items()}
+    if _has_record(case.kernel):
+        arguments["faults"] = np.zeros(5, np.uint32)
+    fault = None
+    try:
+        device.compile(case.kernel, mode=case.mode, optimize=optimize).launch(case.cubes, arguments)
+    except ci.KernelFault as error:
+        fault = error.message
+        is_stray = ("out of range" in fault or "is widened" in fault) and "unchecked" not in (error.hint or "")
+        if case.mode != "validate" or not is_stray:
+            raise
+    if _has_record(case.kernel) and arguments.pop("faults")[0]:
+        fault = "recorded by a guard"
+    return Outcome({name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}, fault)
+
+
+def _has_record(kernel):
+    return any(param.name == "faults" for param in kernel.params)
+
+
+def compare(expected, got, *, signed_zeros=True):
+    if (expected.fault is None) != (got.fault is None):
+        raise Mismatch(f"the fault should be {expected.fault!r}, but is {got.fault!r}")
+    for name, right in expected.arrays.items():
+        if right.tobytes() == got.arrays[name].tobytes():
+            continue
+        right, found = right.ravel(), got.arrays[name].ravel()
+        differs = right.view(f"u{right.itemsize}") != found.view(f"u{right.itemsize}")
+        if right.dtype.kind not in "iub":
+            differs &= (right == right) | (found == found)
+            differs &= signed_zeros or right != found
+        for at in np.flatnonzero(differs)[:1]:
+            raise Mismatch(f"{name}[{at}] should be {right[at]}, but is {found[at]} ({differs.sum()} differ)")
+
+
+def check_meaning(case):
+    """Raises unless the case has one meaning: it ends, has no race, and reads no unwritten shared memory."""
+    ci.verify(case.kernel)
+    run(INTERPRETER, case)
+    # Validate mode reports one fault, so the stray indices that checked mode allows are guarded first.
+    run(INTERPRETER, attrs.evolve(case, kernel=guard(case.kernel), mode="validate"))
+
+
+def tidy(kernel):
+    return ci.optimize(kernel, TIDY)
+
+
+def reuse_within_types(kernel):
+    return passes.reuse_shared_memory(kernel, False)
+
+
+def guard(kernel):
+    return guard_accesses(passes.split_aggregates(kernel))[0]
+
+
+def guard_and_record(kernel):
+    """Validate mode's guards, with their record of the first fault as an ordinary buffer."""
+    *params, record = (guarded := guard_accesses(passes.split_aggregates(kernel), "validate")[0]).params
+    buffer = Var(ListType(ci.u32, "buffer"), record.name)
+    body = replace_vars(guarded.body, {record.var: buffer})
+    return attrs.evolve(guarded, params=[*params, Param(buffer, ci.ReadWrite)], body=body)
+
+
+def optimize_twice(kernel):
+    once = ci.optimize(kernel)
+    if ci.optimize(once) != once:
+        raise Mismatch("optimising twice gives another kernel than optimising once")
+    return once
+
+
+def round_trip(kernel):
+    if ci.parse(str(kernel)) != kernel:
+        raise Mismatch("the kernel's text parses to another kernel")
+    return kernel
+
+
+_NOT_SINGLE = ("DEFAULT", "optimize", "rewrite", "simplify", "split_aggregates", "mark_exact", "reuse_shared_memory")
+SINGLE_PASSES = (*(getattr(passes, name) for name in passes.__all__ if name not in _NOT_SINGLE), tidy)
+
+
+def _chains(case):
+    """The single passes in a random order, so that each meets what the others leave, and then the pipeline."""
+    rng = random.Random(case.seed)
+    chain = rng.sample(SINGLE_PASSES, len(SINGLE_PASSES))
+    guards = {"checked": [guard], "validate": [guard_and_record], "unchecked": []}[case.mode] * (rng.random() < 0.75)
+    split_at = 0 if case.mode == "validate" and guards else rng.choice((0, 0, 0, 1, 3))
+    chain[split_at:split_at] = [passes.split_aggregates, *guards]
+    reuse = rng.choice((passes.reuse_shared_memory, reuse_within_types))
+    pipeline = [*guards, optimize_twice, reuse, passes.mark_exact]
+    rng.choice((chain, pipeline)).insert(rng.choice((0, len(pipeline))), round_trip)
+    return chain, pipeline
+
+
+def check_step(step, case, expected=None, arguments=None):
+    kernel = step(case.kernel)
+    if kernel is not case.kernel:
+        ci.verify(kernel)
+        after = case.with_kernel(kernel)
+        expected, got = expected or run(INTERPRETER, case), run(INTERPRETER, after, arguments=arguments)
+        if not got.fault and step is not passes.split_aggregates and not _has_record(kernel):
+            # A load that nothing needs may go, with its check. That is why `compile` adds the guards first.
+            expected = expected._replace(fault=None)
+        compare(expected, got)
+        if step in (passes.reuse_shared_memory, reuse_within_types):
+            # Units in lock step would not notice that two arrays now race.
+            check_meaning(after)
+    return kernel
+
+
+def try_passes(case):
+    """The first failure of a pass on this case, or None."""
+    arguments, current, step = case.arguments(), case, round_trip
+    try:
+        expected = run(INTERPRETER, case, arguments=arguments)
+        done = {}
+        for chain in _chains(case):
+            current = case
+            for step in chain:
+                if (key := (step, id(current.kernel))) not in done:
+                    done[key] = check_step(step, current, expected, arguments)
+                current = case.with_kernel(done[key])
+    except Exception as error:
+        return Failure(step.__name__, current, functools.partial(check_step, step), error)
+    return None
+
+
+@contextlib.contextmanager
+def _planes_of(size):
+    with mock.patch.object(launch, "PLANE_DIM", size), mock.patch.object(collectives, "PLANE_DIM", size):
+        yield
+
+
+def check_device(device, optimize, case):
+    has_planes = any("plane" in op for op in case.kernel.ops)
+    program = device.compile(case.kernel, mode=case.mode, optimize=optimize)
+    with _planes_of(program.plane_dim) if has_planes else contextlib.nullcontext():
+        expected = run(INTERPRETER, case)
+    compare(expected, run(device, case, optimize=optimize), signed_zeros=not Profile.of(device).reorders)
+
+
+def check_source(target, optimize, case):
+    options = {"mode": case.mode, "optimize": optimize}
+    source = ci.emit(case.kernel, target, **options)
+    if target == "wgsl":
+        judges.tint(source)
+    else:
+        judges.nvrtc(source, ci.interface(case.kernel, target, **options)["flags"])
+
+
+def try_optimized_and_not(check, subject, case):
+    """The first failure of `check_device` or `check_source` on this case, or None."""
+    for optimize in (True, False):
+        bound = functools.partial(check, subject, optimize)
+        try:
+            bound(case)
+        except Exception as error:
+            return Failure("optimised" if optimize else "not optimised", case, bound, error)
+    return None
