@@ -90,17 +90,32 @@ class Facts:
 
     def learn(self, fact: Sum) -> None:
         """Add a fact that holds until the current block ends."""
-        slack = -self.lowest(fact)
-        if slack < 0:
-            return
+        for value in self._tighten(fact):
+            for defining in self.defining.get((value, fact.terms[value] < 0), ()):
+                self._tighten(defining)
+        for value, factor in fact.terms.items() if 1 < len(fact.terms) <= MAX_TERMS else ():
+            key = value, factor > 0
+            self.remember(self.learned, key, (fact, *self.learned.get(key, ())[: _FACTS_A_VALUE - 1]))
+
+    def _tighten(self, fact: Sum) -> list[Operand]:
+        """Narrow the bounds of a fact's values, and give those that changed."""
+        slack, changed = -self.lowest(fact), []
         for value, factor in fact.terms.items():
             low, high = self.bounds.get(value) or whole_range(value)
             reach = slack // abs(factor)
-            if reach < high - low and type(value) is not Const:
+            if 0 <= reach < high - low and type(value) is not Const:
                 self.remember(self.bounds, value, (low, low + reach) if factor > 0 else (high - reach, high))
-            if 1 < len(fact.terms) <= MAX_TERMS:
-                key = value, factor > 0
-                self.remember(self.learned, key, (fact, *self.learned.get(key, ())[: _FACTS_A_VALUE - 1]))
+                changed.append(value)
+        return changed
+
+    def divide(self, total: Sum, divisor: int) -> tuple[Sum, Sum] | None:
+        """The quotient, rounded down, and the remainder, if both are sums too."""
+        whole = {value: factor // divisor for value, factor in total.terms.items() if not factor % divisor}
+        rest = total.minus(Sum(whole).times(divisor))
+        carried = self.lowest(rest) // divisor
+        if self.highest(rest) // divisor != carried:
+            return None
+        return Sum(whole, carried), rest.times(1, -carried * divisor)
 
     def proves(self, claim: Sum) -> bool:
         """Whether the sum is surely at most zero."""

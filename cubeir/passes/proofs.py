@@ -8,6 +8,7 @@ from cubeir.ir import FALSE, TRUE, Const, Instruction, Kernel, Operand
 from cubeir.passes.folding import Folding
 from cubeir.passes.identities import number_in
 from cubeir.passes.intervals import is_integer, whole_range, within
+from cubeir.passes.multiples import Multiples
 from cubeir.passes.ranges import COMPARISONS, Ranges
 from cubeir.passes.sweep import Handler, Outcome, Sweep, recast
 from cubeir.types import Numeric, bool_
@@ -21,7 +22,7 @@ def apply_ranges(kernel: Kernel) -> Kernel:
 
     A `check` becomes its `active` operand or stays, so the result can still be compiled in every mode.
     """
-    return Sweep(kernel, [Folding, Proofs]).run()
+    return Sweep(kernel, [Folding, Multiples, Proofs]).run()
 
 
 class Proofs(Ranges):
@@ -92,8 +93,10 @@ class Proofs(Ranges):
         total = self.facts.sums.get(result)
         if total and not total.constant and len(total.terms) == 1:
             ((value, factor),) = total.terms.items()
-            if factor == 1 and value.type is result.type:
+            if value.type is result.type and factor == 1:
                 return value
+            if value.type is result.type and instruction.op in ("floor_div", "div_trunc"):
+                return recast(instruction, "mul", value, Const.of(result.type, factor))
         return self.needless_limit(instruction) or instruction
 
     def needless_limit(self, instruction: Instruction) -> Outcome | None:

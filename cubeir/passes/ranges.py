@@ -15,6 +15,8 @@ from cubeir.passes.sweep import Step, Sweep
 _ORDERINGS = {"lt": (False, 1), "le": (False, 0), "gt": (True, 1), "ge": (True, 0)}
 _OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 COMPARISONS = frozenset(_OPPOSITES)
+_REMAINDERS = frozenset({"mod", "rem_trunc", "and_"})
+_DIVISIONS = _REMAINDERS | {"floor_div", "div_trunc", "shr"}
 
 # How many parts of a compound condition are looked at.
 _CONDITION_PARTS = 16
@@ -83,7 +85,23 @@ class Ranges(Step):
             return b.times(a.constant) if op == "mul" and not a.terms else None
         if op in ("cast", "splat", "neg") and is_integer(args[0].type):
             return sum_of(args[0]).times(-1 if op == "neg" else 1)
+        if (divisor := self.constant_divisor(instruction)) and (parts := self.facts.divide(sum_of(args[0]), divisor)):
+            return parts[op in _REMAINDERS]
         return None
+
+    def constant_divisor(self, instruction: Instruction) -> int | None:
+        """The positive number by which an operation divides, rounding down, for its quotient or remainder."""
+        op, args = instruction.op, instruction.args
+        if op not in _DIVISIONS or (op.endswith("trunc") and self.facts.interval(args[0])[0] < 0):
+            return None
+        low, high = self.facts.interval(args[1])
+        if low != high:
+            return None
+        if op == "shr":
+            return 1 << low % int(args[0].type.scalar.bits)
+        if op == "and_":
+            return low + 1 if low >= 0 and not low & low + 1 else None
+        return low if low > 0 else None
 
     def relate(self, instruction: Instruction, result: Var) -> None:
         """Record how a result that is not linear compares with its operands."""
@@ -111,13 +129,11 @@ class Ranges(Step):
         elif op == "saturating_add" and all(map(is_natural, args)):
             facts.define(result, own.minus(facts.sum(args[0]).plus(facts.sum(args[1]))))
             facts.define(result, facts.sum(args[0]).minus(own))
+        elif divisor := op not in _REMAINDERS and self.constant_divisor(instruction):
+            facts.define(result, own.times(divisor).minus(facts.sum(args[0])))
+            facts.define(result, facts.sum(args[0]).plus(own, -divisor, 1 - divisor))
         elif op in ("floor_div", "div_trunc", "shr", "saturating_sub") and all(map(is_natural, args)):
-            divisor = facts.sum(args[1])
-            if op == "saturating_sub" or divisor.terms:
-                return at_most(args[0])
-            by = 1 << divisor.constant % result.type.scalar.bits if op == "shr" else max(divisor.constant, 1)
-            facts.define(result, own.times(by).minus(facts.sum(args[0])))
-            facts.define(result, facts.sum(args[0]).plus(own, -by, 1 - by))
+            at_most(args[0])
 
     def counter_interval(self, loop: Instruction) -> Interval:
         """The values of a range's counter. The bounds cross if it never runs."""

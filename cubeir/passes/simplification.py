@@ -10,6 +10,7 @@ from cubeir.passes.forwarding import Accesses, Locals
 from cubeir.passes.hoisting import hoist_invariants
 from cubeir.passes.identities import Identities
 from cubeir.passes.lanes import Lanes
+from cubeir.passes.multiples import Multiples
 from cubeir.passes.numbering import Numbering
 from cubeir.passes.private_arrays import promote_arrays
 from cubeir.passes.proofs import Proofs
@@ -35,7 +36,7 @@ def simplify(kernel: Kernel) -> Kernel:
 
 def simplify_values(kernel: Kernel) -> Kernel:
     """Folding, identities, forwarding, ranges, strength reduction and value numbering, in one walk."""
-    return Sweep(kernel, [Folding, Identities, Lanes, Locals, Strength, Proofs, Accesses, Numbering]).run()
+    return Sweep(kernel, [Folding, Identities, Lanes, Locals, Strength, Multiples, Proofs, Accesses, Numbering]).run()
 
 
 def tidy_values(kernel: Kernel) -> Kernel:

@@ -40,6 +40,7 @@ PROVED = {
     "last": f"%1 = gt %n, 0; if %1 {{; %2 = sub %n, 1; {checked('%2', '%n')}; }}",
     "mirror": f"%1 = range 0, %n, 1 {{; %2 = sub %n, %1; %3 = sub %2, 1; {checked('%3', '%n')}; }}",
     "quads": f"%1 = floor_div %n, 4; %2 = range 0, %1, 1 {{; %3 = mul %2, 4; %4 = add %3, 3; {checked('%4', '%n')}; }}",
+    "halves": f"%1 = shr %n, 1; %2 = range 0, %1, 1 {{; %3 = sub %n, 1; {checked('%3', '%n')}; }}",
     "pairs": f"%1 = unit_pos; %2 = add %1, 32; %3 = lt %1, 32; if %3 {{; {checked('%2', 64)}; }}",
     "select": "%1 = lt %n, 8; %2 = select %1, %n, 0; " + checked("%2", 8),
     "toggle": f"%1 = local 0:u32; loop {{; %2 = get %1; {checked('%2', 2)}; %3 = sub 1, %2; set %1, %3; }}",
@@ -81,6 +82,24 @@ def test_a_condition_is_known_inside_its_branch():
 def test_the_weaker_of_two_conditions_goes():
     both = "%1 = lt %n, 4; %2 = lt %n, 8"
     turns(apply_ranges, f"{both}; %3 = and_ %2, %1; %4 = local %3", f"{both}; %4 = local %1")
+
+
+@pytest.mark.parametrize(
+    "setting, last, simpler",
+    [
+        ("%1 = mul %n, 12", "mod %1, 4", "0:u32"),
+        ("%1 = shl %s, 3; %2 = add %1, 16", "and_ %2, 7", "0:i32"),
+        ("%1 = unit_pos; %2 = mul %1, 3; %3 = add %2, 7", "mod %3, 3", "1:u32"),
+        ("%1 = unit_pos_y; %2 = unit_pos_x; %3 = mul %1, 16; %4 = add %3, %2", "floor_div %4, 16", "%1"),
+        ("%1 = unit_pos_y; %2 = unit_pos_x; %3 = mul %1, 16; %4 = add %3, %2", "mod %4, 16", "%2"),
+    ],
+)
+def test_a_known_multiple_divides_away(setting, last, simpler):
+    turns(apply_ranges, f"{setting}; %8 = {last}; %9 = local %8", f"{setting}; %9 = local {simpler}")
+
+
+def test_wrapping_keeps_only_multiples_of_powers_of_two():
+    keeps(apply_ranges, "%1 = mul %n, 12; %2 = mod %1, 3; %3 = mod %1, 8; %4 = floor_div %1, 4")
 
 
 @pytest.mark.parametrize("limit", ["min %1, 64", "mod %1, 64", "and_ %1, 63", "clamp %1, 0, 63"])

@@ -62,7 +62,11 @@ class Writer:
             return self.rng.choice(ARITHMETIC)(first.cast(other), second.cast(other)).cast(self.t)
         if kind < 0.3:
             return self.rng.choice([ops.neg, ops.abs, lambda x: ops.clamp(x, second, self.operand(values))])(first)
-        if kind < 0.4:
+        if kind < 0.45:
+            scale, divide = self.rng.choice([2, 3, 4, 8]), self.rng.choice([ops.floor_div, ops.mod, ops.div_trunc])
+            scaled = self.rng.choice([first, first >> 4, first & 7]) * scale + self.rng.choice([second, second & 1])
+            return divide(self.note(scaled), self.rng.choice([scale, 2]))
+        if kind < 0.5:
             old = self.state.load()
             self.state.store(self.rng.choice(ARITHMETIC)(old, second))
             return old
