@@ -12,10 +12,10 @@ from cubeir.ir import Const, Instruction, Kernel, Operand
 from cubeir.passes.lowering.functions import function_for
 from cubeir.types import ListType, Numeric, Scalar
 
-from .expressions import Expr, call, spelling
+from .expressions import Expr, assignment, call, spelling
 from .names import Names, identifier
 from .rendering import environment
-from .statements import Statement, write_function
+from .statements import Statement, Writer, write_function
 
 Speller = Callable[[Sequence[Expr]], Expr]
 
@@ -61,9 +61,10 @@ class Dialect:
 
     SPELLINGS: ClassVar[Mapping[str, str | None]]
     # Keywords, and what its headers and templates define.
-    RESERVED: ClassVar[re.Pattern[str]]
+    RESERVED: ClassVar[re.Pattern[str]] = re.compile("")
     TEMPLATES: ClassVar[Path]
     MAIN_TEMPLATE: ClassVar[str]
+    WRITER: ClassVar[type[Writer]] = Writer
     # Whether `ok ? x[i] : 0` can be written, and leaves x alone when `ok` is false.
     HAS_LAZY_CHOICE: ClassVar[bool] = True
 
@@ -101,13 +102,15 @@ class Dialect:
         pattern = self.SPELLINGS.get(f"atomic_{kind}.{t}") or self.SPELLINGS[f"atomic_{kind}"]
         assert pattern
         place = Expr(f"{memory}[{position.text}]")
+        if pattern.startswith("@"):
+            pattern = f"{self.helper(pattern[1:], t)}(&{', '.join(f'{{{n}}}' for n in range(len(values) + 1))})"
         return spelling(pattern.replace("{t}", self.type_name(t)))([place, *values])
 
     def read(self, instruction: Instruction, memory: str, position: Expr) -> Expr:
         return spelling("{0}[{1}]")([Expr(memory), position])
 
     def write(self, instruction: Instruction, memory: str, position: Expr, value: Expr) -> str:
-        return f"{self.read(instruction, memory, position).text} = {value.text}"
+        return assignment(self.read(instruction, memory, position).text, value)
 
     def barrier(self, orders_buffers: bool) -> list[str]:
         raise NotImplementedError

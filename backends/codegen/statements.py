@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -11,20 +12,15 @@ from cubeir.ir.memory import writes, written_lists
 from cubeir.ir.traversal import flatten
 from cubeir.passes.lowering.storage_plan import accesses_by_list
 
-from .expressions import ATOM, Expr, spelling
+from .expressions import Expr, assignment, spelling
 from .inlining import Inliner, Pending
-from .names import Names, identifier, tag
+from .names import Names, identifier
+from .nouns import item_noun, tag, value_noun, variable_tags
 
 if TYPE_CHECKING:
     from .dialect import Dialect
 
-_NOUNS = {
-    **{"add": "sum", "sub": "difference", "mul": "product", "div": "quotient", "div_trunc": "quotient"},
-    **{"rem_trunc": "remainder", "select": "chosen", "cast": "converted", "shl": "shifted", "shr": "shifted"},
-    **dict.fromkeys(("lt", "le", "gt", "ge", "eq", "ne"), "holds"),
-    **dict.fromkeys(("bitcast", "and_", "or_", "xor", "not_"), "bits"),
-}
-_LONGEST_INDEX_IN_A_NAME = 6
+_INDENT = "    "
 _IMMOVABLE = frozenset(name for name, row in OPERATIONS.items() if row.effect is not Effect.PURE)
 
 
@@ -47,22 +43,25 @@ class Statement:
 
 def write_body(kernel: Kernel, dialect: Dialect, names: Names, known: dict[Operand, Expr]) -> list[Statement]:
     """`known` has the text of the parameters and of the lists that are declared outside the body."""
-    writer = _Writer(kernel, dialect, names, known)
+    writer = dialect.WRITER(kernel, dialect, names, known)
     writer.block(kernel.body)
     return writer.statements
 
 
 def write_function(function: Kernel, dialect: Dialect, names: Names, known: dict[Operand, Expr]) -> list[Statement]:
     """The body of a helper function, whose last instruction writes its result."""
-    writer = _Writer(function, dialect, names, known)
+    writer = Writer(function, dialect, names, known)
     writer.block(function.body[:-1])
+    writer.indent = _INDENT
     writer.add("return", writer.values.take(function.body[-1].args[-1:])[0].text)
     return writer.statements
 
 
-class _Writer:
+class Writer:
+    """A method `write_<op>` writes an operation that is more than an expression."""
+
     def __init__(self, kernel: Kernel, dialect: Dialect, names: Names, known: dict[Operand, Expr]) -> None:
-        self.dialect, self.names = dialect, names
+        self.kernel, self.dialect, self.names = kernel, dialect, names
         self.statements: list[Statement] = []
         self.indent = ""
         self.values = Inliner(kernel, dialect.literal, self.declare)
@@ -78,7 +77,8 @@ class _Writer:
         self.statements.append(Statement(kind, self.indent, text.replace("\n", "\n" + self.indent), **details))
 
     def declare(self, pending: Pending) -> tuple[str, str]:
-        name, stem = self.name_for(pending.var, pending.noun, pending.stem or tag(pending.expr.text))
+        noun = value_noun(pending.noun, pending.var, pending.expr) if pending.noun in OPERATIONS else pending.noun
+        name, stem = self.name_for(pending.var, noun, pending.stem or tag(pending.expr.text))
         self.add("let", pending.expr.text, name=name, type=self.dialect.type_name(pending.var.type))
         return name, stem
 
@@ -88,17 +88,23 @@ class _Writer:
         # A noun that ends in "!" is a whole name already.
         return (self.names.claim(noun[:-1]), "") if noun[-1] == "!" else (self.names.claim(f"{noun}_{stem}"), stem)
 
+    def variable_name(self, var: Var, noun: str) -> str:
+        return identifier(var.name) if var.name else f"{noun}_{self.variable_tags[var]}"
+
+    @functools.cached_property
+    def variable_tags(self) -> dict[Operand, str]:
+        return variable_tags(self.kernel)
+
     def block(self, block: Block) -> None:
         outer, values, writers, spell = self.indent, self.values, self.writers, self.dialect.spell
-        self.indent += "    "
+        self.indent += _INDENT
         for instruction in block:
             op, result = instruction.op, instruction.result
             if op in writers:
                 writers[op](instruction)
             elif result:
                 operands = values.take(instruction.args, nesting=True)
-                noun = _NOUNS.get(op, op) if operands else f"{op}!"
-                values.define(result, spell(instruction, operands), noun, op not in _IMMOVABLE)
+                values.define(result, spell(instruction, operands), op, op not in _IMMOVABLE)
         self.indent = outer
 
     def nested(self, block: Block) -> None:
@@ -115,7 +121,7 @@ class _Writer:
     def write_local(self, instruction: Instruction) -> None:
         assert instruction.result
         (first,) = self.values.take(instruction.args)
-        name = self.names.claim(identifier(instruction.result.name or "state"))
+        name = self.names.claim(self.variable_name(instruction.result, "state"))
         self.values.settled[instruction.result] = Expr(name)
         self.add("var", first.text, name=name, type=self.dialect.type_name(instruction.result.type.item))
 
@@ -128,11 +134,11 @@ class _Writer:
     def write_set(self, instruction: Instruction) -> None:
         local, value = self.values.take(instruction.args)
         self.values.before_change(instruction.args[:1])
-        self.add("do", f"{local.text} = {value.text}")
+        self.add("do", assignment(local.text, value))
 
     def write_array(self, instruction: Instruction) -> None:
         assert instruction.result
-        t, name = instruction.result.type, self.names.claim(identifier(instruction.result.name or "items"))
+        t, name = instruction.result.type, self.names.claim(self.variable_name(instruction.result, "items"))
         self.values.settled[instruction.result] = Expr(name)
         zero, alignment = (
             self.dialect.literal(Const.of(t.item, 0)),
@@ -150,11 +156,7 @@ class _Writer:
         memory, position, ok = self.values.take(instruction.args, nesting=True)
         if instruction.args[0] in self.written:
             self.values.reads += instruction.args[:1]
-        stem = memory.text.rstrip("_")
-        noun = stem
-        if position.level == ATOM:
-            index = position.text.rstrip("ul") if isinstance(instruction.args[1], Const) else position.text
-            noun = f"{stem}_{identifier('v' + index)[1:] if len(index) <= _LONGEST_INDEX_IN_A_NAME else 'item'}!"
+        noun = item_noun(memory, position)
         self.guarded_value(instruction, ok, self.dialect.read(instruction, memory.text, position), noun)
 
     def write_write(self, instruction: Instruction) -> None:
@@ -242,7 +244,8 @@ class _Writer:
             sign, comparison = ("-", ">") if "down" in options else ("+", "<")
             if "exact" not in options:
                 ends = [Expr(name), end] if sign == "-" else [end, Expr(name)]
-                step = self.dialect.call("min", [step, spelling("{0} - {1}")(ends)])
+                smaller = Instruction("min", (counter, counter), counter)
+                step = self.dialect.spell(smaller, [step, spelling("{0} - {1}")(ends)])
             is_by_one = "exact" in options and instruction.args[2] == Const.of(counter.type, 1)
             test = f"{name} {comparison}{'=' * ('inclusive' in options)} {end.text}"
             advance = f"{name}{sign * 2}" if is_by_one and counter.type.bits == 32 else f"{name} {sign}= {step.text}"
@@ -259,7 +262,7 @@ def _barriers_order_buffers(kernel: Kernel, written: set[Var]) -> bool:
     for outermost in kernel.body:
         inside = flatten((outermost,))
         lists = {each.args[0] for each in inside if each.args and each.args[0] in written}
-        touched = touched or any(each.type.space == "buffer" for each in lists)  # type: ignore[union-attr]
+        touched = touched or any(each.type.space == "buffer" for each in lists)
         if touched and any(each.op == "sync_cube" for each in inside):
             return True
     return False

@@ -13,6 +13,7 @@ from cubeir.passes.exactness import mark_exact
 from cubeir.passes.folding import fold_constants
 from cubeir.passes.guards import FaultSite, guard_accesses
 from cubeir.passes.lowering.expanding import scalar_of, scalars_in
+from cubeir.passes.lowering.fragments import FEATURE_OF
 from cubeir.passes.lowering.planes import PLANE_OPERATIONS, PLANE_TOPOLOGY, check_plane_size
 from cubeir.passes.lowering.topology import TOPOLOGY
 from cubeir.passes.pipeline import DEFAULT, TIDY
@@ -39,11 +40,14 @@ class Generated(NamedTuple):
 
 
 class Target:
-    """A code generator: a dialect, and the lowerings that leave only what the dialect can spell."""
+    """A code generator: a dialect, and the lowerings that leave only what the dialect can spell.
+
+    An instance is a backend that emits. With an `open_device` method it also runs.
+    """
 
     NAME: ClassVar[str]
     DIALECT: ClassVar[type[Dialect]]
-    DEFAULT_FEATURES: ClassVar[frozenset[str]]
+    DEFAULT_FEATURES: ClassVar[frozenset[str]] = PORTABLE_TYPES
     MEMORY: ClassVar[lowering.MemoryRules]
     # Run last, on the kernel and on each helper function.
     LOWERINGS: ClassVar[Sequence[Lowering]]
@@ -58,6 +62,10 @@ class Target:
 
     def has_plane_operation(self, op: str, t: Scalar) -> bool:
         return False
+
+    def matrix_features(self, features: frozenset[str]) -> frozenset[str]:
+        """Those on offer, if the dialect can spell the operations of "tensor_cores" and "warpgroup_mma"."""
+        return frozenset()
 
     def plane_feature(self, features: frozenset[str]) -> str:
         return "subgroups"
@@ -75,12 +83,19 @@ class Target:
             param.place["slot"] = slot
         return {"shared_bytes": lay_out(declared.shared)}
 
+    def emit(self, kernel: Kernel, **options: Any) -> str:
+        return self.generate(kernel, **options).source
+
+    def interface(self, kernel: Kernel, **options: Any) -> dict[str, Any]:
+        return self.generate(kernel, **options).interface
+
     def generate(
         self, kernel: Kernel, *, mode: str = "checked", optimize: bool = True, features: Iterable[str] | None = None
     ) -> Generated:
         offered = self._offered(features)
         self._check_types(kernel, offered)
-        guarded, sites = guard_accesses(split_aggregates(kernel), mode)
+        plain = lowering.lower_fragments(kernel, self.plane_dim(offered), self.matrix_features(offered))
+        guarded, sites = guard_accesses(split_aggregates(plain), mode)
         lowered, positions = self._lower(guarded, optimize, offered)
         dialect = self.DIALECT(lowered, offered, self._lower_function)
         names = Names(dialect.is_reserved)
@@ -166,6 +181,7 @@ class Target:
             needed.add("atomic64")
         if kernel.ops & (PLANE_OPERATIONS | PLANE_TOPOLOGY):
             needed.add(self.plane_feature(offered))
+        needed.update(FEATURE_OF[op] for op in kernel.ops & FEATURE_OF.keys())
         return sorted(needed)
 
 

@@ -47,12 +47,15 @@ class CudaDevice(BaseDevice):
             return int(native.get_attribute(getattr(driver.device_attribute, name)))
 
         major, minor = native.compute_capability()
-        self.arch = f"sm_{major}{minor}"
+        # Warpgroups multiply on this one generation only, in code that is compiled for it alone.
+        has_warpgroups = (major, minor) == (9, 0)
+        self.arch = f"sm_{major}{minor}{'a' * has_warpgroups}"
+        optional = {"tensor_cores": major >= 8, "warpgroup_mma": has_warpgroups}
         super().__init__(
             backend=backend.name,
             name=native.name(),
             kind="gpu",
-            features=_FEATURES | ({"tensor_cores"} if major >= 8 else set()),
+            features=_FEATURES | {name for name, is_there in optional.items() if is_there},
             limits=Limits(
                 max_cube_units=attribute("MAX_THREADS_PER_BLOCK"),
                 max_shared_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),

@@ -13,6 +13,7 @@ from cubeir.types import ListType, Numeric, Scalar, bf16, bool_, f16, f32, f64, 
 from ..codegen.c_dialect import C_SPELLINGS, CDialect, c_math
 from ..codegen.dialect import Speller, result_type
 from ..codegen.expressions import CALL, UNARY, Expr, call, listed, spelling
+from .tensor_cores import CudaWriter
 
 MAX_ALIGNMENT = 16
 
@@ -73,8 +74,13 @@ _FROM_BITS = {
 }
 _OWN_VECTORS = {f32: "float", i32: "int", u32: "uint"}
 
-_RESERVED = """
-    (u?(char|short|int|long|longlong)|float|double|half|dim)\\d* ([iuf]\\d+|bf16|bool)x\\d+ (cuda|make_|nv_).*[^_]
+_SCALAR_NAMES = {
+    bool_: "bool", i8: "signed char", i16: "short", i32: "int", i64: "long long",
+    u8: "unsigned char", u16: "unsigned short", u32: "unsigned", u64: "unsigned long long",
+    f16: "__half", bf16: "__nv_bfloat16", f32: "float", f64: "double",
+}  # fmt: skip
+_RESERVED = r"""
+    (u?(char|short|int|long|longlong)|float|double|half|dim)\d* ([iuf]\d+|bf16|bool)x\d+ (cuda|make_|nv_).*[^_]
     blockDim warpSize memcpy shared_memory nv
 """
 
@@ -88,11 +94,8 @@ class CudaDialect(CDialect):
     RESERVED = re.compile("|".join(_RESERVED.split()))
     TEMPLATES = Path(__file__).with_name("templates")
     MAIN_TEMPLATE = "kernel.cu.jinja"
-    SCALAR_NAMES = {
-        **{bool_: "bool", i8: "signed char", i16: "short", i32: "int", i64: "long long"},
-        **{u8: "unsigned char", u16: "unsigned short", u32: "unsigned", u64: "unsigned long long"},
-        **{f16: "__half", bf16: "__nv_bfloat16", f32: "float", f64: "double"},
-    }
+    WRITER = CudaWriter
+    SCALAR_NAMES = _SCALAR_NAMES
 
     def type_name(self, t: Numeric) -> str:
         if t.lanes == 1:

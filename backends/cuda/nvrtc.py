@@ -30,7 +30,7 @@ def compile_cached(source: str, flags: Sequence[str], arch: str) -> bytes:
     """Compile for a device, through the disk cache. One that is newer than NVRTC gets PTX for its driver to finish."""
     nvrtc = library()
     newest = max(_checked(nvrtc.nvrtcGetSupportedArchs()))
-    if int(arch.removeprefix("sm_")) > newest:
+    if int(arch.removeprefix("sm_").removesuffix("a")) > newest:
         arch = f"compute_{newest}"
     key = ["nvrtc", str(nvrtc.nvrtcVersion()[1:]), arch, *flags, source]
     return cached_binary(key, lambda: compile_cubin(source, flags, arch))

@@ -6,19 +6,16 @@ import math
 from functools import partial
 from typing import Any
 
-import attrs
-
 from cubeir.passes import lowering
 from cubeir.passes.lowering.expanding import scalar_of
 from cubeir.types import SCALARS, ListType, Scalar, Vector, bf16, f16, f32, f64, i64
 
 from ..codegen.c_target import CTarget
-from ..codegen.declarations import Declarations, lay_out
+from ..codegen.declarations import Declarations, pack_arguments
 from ..codegen.dialect import Dialect
 from .dialect import MAX_ALIGNMENT, SPELLINGS, CudaDialect, is_builtin_vector
 
 _MAX_STATIC_SHARED_BYTES = 48 * 1024
-_POINTER_BYTES = 8
 _HEADERS = {f16: "cuda_fp16.h", bf16: "cuda_bf16.h"}
 _SOME_ATOMICS = {f32: ("add", "swap"), f64: ("add",), i64: ("min", "max")}
 
@@ -47,18 +44,19 @@ class CudaTarget(CTarget):
     def plane_dim(self, features: frozenset[str]) -> int:
         return 32 if "subgroups" in features else 1
 
+    def matrix_features(self, features: frozenset[str]) -> frozenset[str]:
+        return features if {"tensor_cores", "subgroups"} <= features else frozenset()
+
     def has_plane_operation(self, op: str, t: Scalar) -> bool:
         return op in SPELLINGS
 
     def lay_out(self, dialect: Dialect, declared: Declarations) -> dict[str, Any]:
         details = super().lay_out(dialect, declared)
-        pointer = {"size": _POINTER_BYTES, "alignment": _POINTER_BYTES}
-        passed = [attrs.evolve(param, **pointer) if param.is_list else param for param in declared.params]
         items = {t.item if isinstance(t, ListType) else t for t in dialect.used_types}
         structs = sorted((t for t in items if isinstance(t, Vector) and not is_builtin_vector(t)), key=repr)
         scalars, shared_bytes = set(map(scalar_of, items)), details["shared_bytes"]
         return details | {
-            "argument_bytes": lay_out(passed, MAX_ALIGNMENT),
+            "argument_bytes": pack_arguments(declared.params, MAX_ALIGNMENT),
             "dynamic_shared_bytes": shared_bytes if shared_bytes > _MAX_STATIC_SHARED_BYTES else 0,
             "flags": ["--use_fast_math" if dialect.kernel.fast_math else "--fmad=false"],
             "_headers": [header for t, header in _HEADERS.items() if t in scalars],

@@ -11,6 +11,7 @@ from cubeir.backend import Limits
 from cubeir.errors import BackendError, KernelFault, LaunchError
 from cubeir.ir import OPERATIONS, Effect, Kernel, Var
 from cubeir.ir.memory import list_roots, written_lists
+from cubeir.passes.lowering.fragments import lower_fragments
 from cubeir.types import SCALARS, ListType
 
 from ..codegen.interface import describe_params
@@ -101,6 +102,8 @@ def _list_bytes(var: Var) -> int:
 
 class _Interpretation(Executable):
     def __init__(self, device: InterpreterDevice, kernel: Kernel, mode: str) -> None:
+        # A fragment has no layout until a target gives it one. That of tensor cores puts their rows to the test.
+        kernel = lower_fragments(kernel, PLANE_DIM, {"tensor_cores"})
         self._device, self._kernel, self._mode = device, kernel, mode
         self._plan = Plan(kernel)
         self._watched = written_lists(kernel) if mode == "validate" else set()

@@ -8,9 +8,10 @@ import numpy as np
 from cubeir.errors import KernelFault
 from cubeir.ir import OPERATIONS, Block, Const, Instruction, Kernel, Operand, Var
 from cubeir.ir.rules import index
+from cubeir.passes.lowering.fragments import FEATURE_OF, ON_FRAGMENTS
 from cubeir.types import ListType, LocalType, Struct
 
-from . import accesses, collectives, control, floats, integers, loops, pure
+from . import accesses, collectives, control, floats, integers, loops, pure, tensor_cores
 from .control import BINARY, CONTROL, EFFECT, PURE, Body, Nest
 from .launch import Batch
 from .memory import Memory, whole
@@ -37,9 +38,10 @@ def _promised_exact(
 
 
 _CONTROL = control.HANDLERS | loops.HANDLERS
-_EFFECTS = accesses.HANDLERS | collectives.HANDLERS
+_EFFECTS = accesses.HANDLERS | collectives.HANDLERS | tensor_cores.HANDLERS
 _EFFECTS |= {name: _topology for name, row in OPERATIONS.items() if row.rule is index}
-IMPLEMENTED = frozenset({*_CONTROL, *_EFFECTS, *pure.MAKERS, "table"})
+# Fragments are lowered before a plan is made, and what needs a feature that is missing here is refused then.
+IMPLEMENTED = frozenset({*_CONTROL, *_EFFECTS, *pure.MAKERS, "table", *ON_FRAGMENTS, *FEATURE_OF})
 
 
 class Plan:

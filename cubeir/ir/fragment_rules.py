@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cubeir.ir.rules import NUMBERS, Mistyped, Use
-from cubeir.types import FragmentType, Numeric, Scalar, bf16, f16, f32, tf32, u32, vec
+from cubeir.types import FragmentType, ListType, Numeric, Scalar, bf16, f16, f32, tf32, u32, vec
 
 ROLES = ("lhs", "rhs", "acc")
 SCOPES = ("plane", "cube")
@@ -16,6 +16,19 @@ TENSOR_CORE_TYPES = (f16, bf16, tf32)
 # for taking them out, and for filling an acc. "needed" is for filling an lhs or rhs element by element, and
 # "across" and "down" for filling one 16 bytes of a row or a column at a time. A run whose row is past the last is void.
 ORDERS = ("own", "needed", "across", "down")
+
+# Staged factors are 64 deep, in vectors of 8 halves, so that each line is 128 bytes.
+STAGED_DEPTH = 64
+STAGED_TYPES = (vec(f16, 8), vec(bf16, 8))
+
+
+def staged_position(row: Any, column: Any) -> Any:
+    """Which vector holds an element of a staged factor, counted from a start that is a multiple of 64.
+
+    Blocks of 64 rows follow each other from left to right; an lhs is one block of any height. The 128-byte swizzle
+    comes on top of this.
+    """
+    return (column // STAGED_DEPTH * STAGED_DEPTH + row) * 8 + column % STAGED_DEPTH // 8
 
 
 def fill_orders(t: FragmentType) -> tuple[str, ...]:
@@ -89,6 +102,29 @@ def mma(use: Use) -> None:
     use.require(all(isinstance(t, FragmentType) for t in use.types), "fragments")
     use.require(len({t.scope for t in use.types}) == 1, "fragments of one scope")
     check_product(*use.types)
+
+
+def _staged_factors(use: Use) -> None:
+    _, a, a_start, b, b_start = use.types
+    use.require(all(isinstance(t, ListType) and t.space == "shared" for t in (a, b)), "two shared lists")
+    use.require(a_start is b_start is use.index_type, "starts of the index type")
+
+
+def mma_staged(use: Use) -> None:
+    _staged_factors(use)
+    acc, a, _, b, _ = use.types
+    use.require(a.item is b.item and a.item in STAGED_TYPES, "factors that are both f16x8 or both bf16x8")
+    is_acc = isinstance(acc, FragmentType) and (acc.scope, acc.role) == ("cube", "acc") and acc.item.is_float
+    use.require(is_acc and acc.columns % STAGED_DEPTH == 0, "a cube's acc of floats, a multiple of 64 wide")
+
+
+def warpgroup(use: Use) -> None:
+    sums = use.types[0]
+    is_private = isinstance(sums, ListType) and sums.space == "private" and sums.item is vec(f32, 2)
+    use.require(is_private and sums.length in (16, 32, 48, 64), "a private array of 16, 32, 48 or 64 f32x2")
+    if use.op == "warpgroup_mma":
+        _staged_factors(use)
+        use.require(use.only_option(Scalar, "the factors' type") in (f16, bf16), "f16 or bf16 as its option")
 
 
 def mma_16x8(use: Use) -> Numeric:

@@ -216,9 +216,15 @@ row("fragment_row fragment_column", "fragment run", fragment_rules.index, varies
 row("fragment_fill", "fragment run x", fragment_rules.fill, effect=Effect.PLANE, flags=None)
 row("fragment_take", "fragment run", fragment_rules.take, effect=Effect.PLANE, varies=Varies.BY_UNIT)
 row("fragment_mma", "acc lhs rhs", fragment_rules.mma, effect=Effect.PLANE)
+# The cube adds the product of two matrices that lie in shared memory as `fragment_rules.staged_position` says.
+row("fragment_mma_staged", "acc a a_start b b_start", fragment_rules.mma_staged, effect=Effect.BARRIER)
 # What they become on tensor cores, for planes of 32 units: PTX's mma.m16n8, and its ldmatrix.x4 less the reading.
 row("mma_16x8", "a b c", fragment_rules.mma_16x8, effect=Effect.PLANE, varies=Varies.BY_UNIT, flags=None)
 row("deal_rows", "row", fragment_rules.deal_rows, effect=Effect.PLANE, varies=Varies.BY_UNIT, flags=("transposed",))
+# And for four planes at a time: PTX's wgmma, which runs until the wait, and sees what was written before a fence.
+row("warpgroup_mma", "sums a a_start b b_start", fragment_rules.warpgroup, effect=Effect.WRITE, flags=None)
+row("warpgroup_wait", "sums", fragment_rules.warpgroup, effect=Effect.WRITE)
+row("warpgroup_fence", "", rules.nothing, effect=Effect.MARK)
 # A write to shared memory between `begin_copies` and `end_copies` may land as late as a `wait_copies`, whose option
 # is how many of the latest such groups it does not wait for.
 row("begin_copies end_copies", "", rules.nothing, effect=Effect.MARK)

@@ -179,16 +179,16 @@ class _Verifier:
     def memory(self, instruction: Instruction, depth: int) -> None:
         op, where, result = instruction.op, instruction.location, instruction.result
         lists = {self.roots[arg] for arg in instruction.args if arg in self.roots}
-        if len(lists) > 1:
+        if len(lists) > 1 and op == "select":
             raise IRError(f"{op} chooses between slices of different lists", where, "Load from both, then select.")
         if op in ("shared", "table") and depth:
             raise IRError(f"{op} belongs in the kernel's outermost block", where)
         if op == "table" and not all(isinstance(arg, Const) for arg in instruction.args):
             raise IRError("a table holds constants", where)
-        root = lists.pop() if lists else result
+        root = next((self.roots[arg] for arg in instruction.args if arg in self.roots), result)
         assert root is not None
         name = repr(root.name) if root.name else f"a {root.type.space} array"
-        if root in self.freed:
+        if not self.freed.isdisjoint(lists):
             raise IRError(f"{name} is used after it was freed", where)
         if writes(instruction) and (root in self.read_only or root.type.space == "constant"):
             raise IRError(f"{name} is read-only, but {op} writes it", where)

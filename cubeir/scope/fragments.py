@@ -10,6 +10,7 @@ import attrs
 
 from cubeir.ir.fragment_rules import fill_orders, run_type
 from cubeir.scope.control import ControlFlow
+from cubeir.scope.slices import Slice
 from cubeir.scope.values import Value, coerce, draft_of, live, wrap
 from cubeir.types import FragmentType
 
@@ -39,6 +40,10 @@ class Fragment:
     def mma(self, lhs: Fragment, rhs: Fragment) -> None:
         """Add `lhs` times `rhs`."""
         self.emit("fragment_mma", lhs._value, rhs._value)
+
+    def mma_staged(self, a: Slice, a_start: Value, b: Slice, b_start: Value) -> None:
+        """Add the product of two matrices in these shared arrays. They are read until the next barrier."""
+        self.emit("fragment_mma_staged", a.list.value, a_start, b.list.value, b_start)
 
     def emit(self, op: str, *operands: Value, options: tuple[Any, ...] = ()) -> Any:
         draft = draft_of(self._value)

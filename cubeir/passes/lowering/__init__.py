@@ -4,6 +4,7 @@ from cubeir.passes.lowering.arguments import flatten_arguments
 from cubeir.passes.lowering.bitcasts import split_bitcasts
 from cubeir.passes.lowering.composites import expand_composites, relaxed_floats_as_f32
 from cubeir.passes.lowering.control import lower_control_flow
+from cubeir.passes.lowering.fragments import lower_fragments
 from cubeir.passes.lowering.halves import compute_halves_in_f32, hold_halves_as_bits
 from cubeir.passes.lowering.integers import mask_shift_counts, wrap_signed_arithmetic
 from cubeir.passes.lowering.narrow import compute_narrow_integers_wide, hold_narrow_integers_wide
@@ -15,7 +16,7 @@ from cubeir.passes.lowering.vectors import split_vectors
 
 __all__ = [
     "MemoryRules", "compute_halves_in_f32", "compute_narrow_integers_wide", "expand_composites", "flatten_arguments",
-    "hold_halves_as_bits", "hold_narrow_integers_wide", "lower_control_flow", "lower_planes", "lower_storage",
-    "lower_topology", "mask_shift_counts", "relaxed_floats_as_f32", "split_bitcasts", "split_vectors",
+    "hold_halves_as_bits", "hold_narrow_integers_wide", "lower_control_flow", "lower_fragments", "lower_planes",
+    "lower_storage", "lower_topology", "mask_shift_counts", "relaxed_floats_as_f32", "split_bitcasts", "split_vectors",
     "wrap_signed_arithmetic",
 ]  # fmt: skip

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from cubeir import ops
-from cubeir.ir.fragment_rules import TENSOR_CORE_TYPES, run_type, sum_type
+from cubeir.ir.fragment_rules import STAGED_DEPTH, TENSOR_CORE_TYPES, run_type, staged_position, sum_type
 from cubeir.passes.rewriting import Rewriter
 from cubeir.scope import KernelBuilder, Value
-from cubeir.types import FragmentType, f32, u16, u32, vec
+from cubeir.scope.slices import List
+from cubeir.types import Access, FragmentType, f32, u16, u32, vec
 
 
 class PlainLayout:
@@ -49,15 +52,28 @@ class PlainLayout:
         return self.items.ref_unchecked(row * self.type.columns + column).load()
 
     def mma(self, lhs: PlainLayout, rhs: PlainLayout) -> None:
+        self.add_product(lhs.element, rhs.element, lhs.type.columns)
+
+    def mma_staged(self, a: Value, a_start: Value, b: Value, b_start: Value) -> None:
+        self.add_product(partial(_staged_element, a, a_start), partial(_staged_element, b, b_start), STAGED_DEPTH)
+
+    def add_product(
+        self, lhs: Callable[[Value, Value], Value], rhs: Callable[[Value, Value], Value], depth: int
+    ) -> None:
         k, t = self.k, vec(sum_type(self.type.item), self.items.item_type.lanes)
         with k.range(self.runs("own")) as run:
             row, column = self.place("own", run)
             with k.if_(row < self.type.rows):
                 total = k.local(t, self.items[run].cast(t), "total")
-                with k.range(lhs.type.columns) as inner:
-                    right = k.vector([rhs.element(inner, column + lane) for lane in range(t.lanes)])
-                    total.store(ops.fma(lhs.element(row, inner).cast(t.scalar), right.cast(t), total.load()))
+                with k.range(depth) as inner:
+                    right = k.vector([rhs(inner, column + lane) for lane in range(t.lanes)])
+                    total.store(ops.fma(lhs(row, inner).cast(t.scalar), right.cast(t), total.load()))
                 self.items[run] = total.load().cast(self.type.item)
+
+
+def _staged_element(shared: Value, start: Value, row: Value, column: Value) -> Any:
+    position = start + staged_position(row, column)
+    return List(shared, Access.ReadOnly).whole().with_vector_size(1)[(position ^ position >> 3 & 7) * 8 + column % 8]
 
 
 def fits_tensor_cores(acc: Any, lhs: Any, rhs: Any) -> bool:
@@ -136,3 +152,31 @@ class TensorCoreLayout:
                 total = self.emit("mma_16x8", a, b, total, options=(lhs.type.item,))
             for first, half in zip((0, 2), halves, strict=True):
                 half.store(k.vector([total[first], total[first + 1]]).cast(self.type.item))
+
+
+class WarpgroupLayout:
+    """The sums of PTX's wgmma: each plane of 32 units has 16 rows, as mma.m16n8 would hold them, left to right."""
+
+    def __init__(self, rewriter: Rewriter, t: FragmentType, name: str) -> None:
+        self.emit, self.k, self.type = rewriter.emit, rewriter.k, t
+        self.registers = self.k.array(vec(f32, 2), t.columns // 4, name)
+
+    def runs(self, _: str) -> Value:
+        return self.registers.len()
+
+    def place(self, _: str, run: Value) -> tuple[Value, Value]:
+        unit = self.k.unit_pos
+        return unit // 32 * 16 + unit % 32 // 4 + run % 2 * 8, unit % 4 * 2 + run // 2 * 8
+
+    def fill(self, _: str, run: Value, x: Value) -> None:
+        self.registers[run] = x
+
+    def take(self, run: Value) -> Any:
+        return self.registers[run]
+
+    def mma_staged(self, a: Value, a_start: Value, b: Value, b_start: Value) -> None:
+        own_rows = a_start + staged_position(self.k.unit_pos // 128 * 64, 0)
+        self.emit("warpgroup_mma", self.registers.list.value, a, own_rows, b, b_start, options=(a.type.item.scalar,))
+
+    def wait(self) -> None:
+        self.emit("warpgroup_wait", self.registers.list.value)

@@ -15,7 +15,7 @@ import platformdirs
 from cubeir.errors import BackendError
 
 NATIVE = Path(__file__).with_name("native")
-COMMON_FLAGS = ["-std=c++17", "-shared", "-fPIC", "-pipe", "-U_FORTIFY_SOURCE"]
+COMMON_FLAGS = ["-std=c++17", "-fno-strict-aliasing", "-shared", "-fPIC", "-pipe", "-U_FORTIFY_SOURCE"]
 KERNEL_FLAGS = ["-O1", "-ffp-contract=off", "-fno-exceptions", "-fvisibility=hidden", "-w", "-include", "device.h"]
 UBSAN_FLAGS = ["-fsanitize=undefined,float-cast-overflow"]
 

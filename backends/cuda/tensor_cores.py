@@ -1,0 +1,126 @@
+"""The statements for tensor cores and asynchronous copies, which are inline PTX.
+
+In the IR a copy is a read and a write, and ldmatrix is a read and a `deal_rows`, so that passes need know neither.
+They become one instruction here, where nothing has come between the two.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cubeir.ir import OPERATIONS, TRUE, Block, Effect, Instruction, Operand
+from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.types import f32, u32, vec
+
+from ..codegen.expressions import Expr, call, spelling
+from ..codegen.statements import Writer
+
+_COPY_SIZES = (4, 8, 16)
+_WORDS = vec(u32, 4)
+
+
+def _asm(instruction: str) -> str:
+    return f'asm volatile("{instruction};" ::: "memory")'
+
+
+class CudaWriter(Writer):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.may_fuse = "deal_rows" in self.writers or "begin_copies" in self.writers
+        # The results of reads that their one user makes itself, with their addresses once they are reached.
+        self.fused: dict[Operand | None, Expr | None] = {}
+        self.is_copying = False
+
+    def block(self, block: Block) -> None:
+        was_copying = self.is_copying
+        if self.may_fuse:
+            self.find_fused_reads(block)
+        super().block(block)
+        self.is_copying = was_copying
+
+    def find_fused_reads(self, block: Block) -> None:
+        read, is_copying = None, self.is_copying
+        for each in (each for each in block if OPERATIONS[each.op].effect is not Effect.PURE):
+            is_copying = {"begin_copies": True, "end_copies": False}.get(each.op, is_copying)
+            if read and each.args[-1:] == (read.result,) and self.values.uses[each.args[-1]] == 1:
+                source: Any = read.args[0]
+                if each.op == "deal_rows" and source.type.space == "shared":
+                    self.fused[read.result] = None
+                is_input = source.type.space == "buffer" and source not in self.written
+                if is_copying and is_input and self.is_copy_target(each):
+                    self.fused[read.result] = None
+            read = each if each.op == "read" and each.args[2] == TRUE else None
+
+    def is_copy_target(self, write: Instruction) -> bool:
+        if write.op != "write" or write.args[2] != TRUE:
+            return False
+        target: Any = write.args[0]
+        return target.type.space == "shared" and accessed_type(write).size in _COPY_SIZES
+
+    def address(self, access: Instruction) -> Expr:
+        memory, position = self.values.take(access.args[:2])
+        target: Any = access.args[0]
+        ratio = accessed_type(access).size // target.type.item.size
+        wide = "ull" if target.type.space == "buffer" else "u"
+        return spelling("{0} + {1}")(
+            [memory, spelling(f"{{0}} * {ratio}{wide}")([position]) if ratio > 1 else position]
+        )
+
+    def write_read(self, instruction: Instruction) -> None:
+        if instruction.result in self.fused:
+            self.fused[instruction.result] = self.address(instruction)
+        else:
+            super().write_read(instruction)
+
+    def write_write(self, instruction: Instruction) -> None:
+        if source := self.fused.get(instruction.args[-1]):
+            target = self.address(instruction)
+            self.values.before_change(instruction.args[:1])
+            self.add("do", call(self.dialect.helper("copy_async", accessed_type(instruction)), [target, source]).text)
+        else:
+            super().write_write(instruction)
+
+    def write_deal_rows(self, instruction: Instruction) -> None:
+        assert instruction.result
+        order, helper = "".join(instruction.options), self.dialect.helper
+        if address := self.fused.get(instruction.args[0]):
+            self.values.take(())
+            dealt = call(helper("load_matrices", _WORDS, order, transposed=bool(order)), [address])
+        else:
+            name = helper("deal_rows", instruction.args[0].type, order, transposed=bool(order))
+            dealt = call(name, self.values.take(instruction.args))
+        self.values.define(instruction.result, dealt, "matrices", False)
+
+    def write_mma_16x8(self, instruction: Instruction) -> None:
+        assert instruction.result
+        name = self.dialect.helper("mma", f32, instruction.options[0].name, factor=instruction.options[0].name)
+        product = call(name, self.values.take(instruction.args))
+        self.values.define(instruction.result, product, "sums", False)
+
+    def write_begin_copies(self, _: Instruction) -> None:
+        self.is_copying = True
+
+    def write_end_copies(self, _: Instruction) -> None:
+        self.is_copying = False
+        self.add("do", _asm("cp.async.commit_group"))
+
+    def write_wait_copies(self, instruction: Instruction) -> None:
+        self.values.before_change(self.in_order)
+        self.add("do", _asm(f"cp.async.wait_group {instruction.options[0]}"))
+
+    def write_warpgroup_mma(self, instruction: Instruction) -> None:
+        self.on_sums(instruction, factor=instruction.options[0].name)
+
+    def write_warpgroup_wait(self, instruction: Instruction) -> None:
+        self.on_sums(instruction)
+
+    def on_sums(self, instruction: Instruction, **context: str) -> None:
+        operands = self.values.take(instruction.args)
+        self.values.before_change(instruction.args[:1])
+        sums: Any = instruction.args[0]
+        subject = "_".join([f"64x{sums.type.length * 4}", *context.values()])
+        name = self.dialect.helper(instruction.op, f32, subject, pairs=sums.type.length, **context)
+        self.add("do", call(name, operands).text)
+
+    def write_warpgroup_fence(self, _: Instruction) -> None:
+        self.add("do", _asm("fence.proxy.async.shared::cta"))

@@ -1,0 +1,14 @@
+"""Ready kernels on device arrays, the pure functions that build their variants, and the tuner that picks one."""
+
+from cubeir.kernels.matmuls import matmul, matmul_kernel
+from cubeir.kernels.panel_matmul import PanelMatmul
+from cubeir.kernels.reductions import reduce, reduce_kernel
+from cubeir.kernels.softmaxes import softmax, softmax_kernel
+from cubeir.kernels.staged_matmul import StagedMatmul
+from cubeir.kernels.sweeps import Sweep
+from cubeir.kernels.tuning import autotune
+
+__all__ = [
+    "PanelMatmul", "StagedMatmul", "Sweep", "autotune", "matmul", "matmul_kernel", "reduce", "reduce_kernel", "softmax",
+    "softmax_kernel",
+]  # fmt: skip

@@ -1,0 +1,74 @@
+"""What the ready kernels ask of their arrays, and what they learn from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from cubeir.backend import Device, DeviceArray
+from cubeir.errors import IRError, LaunchError, UnsupportedError
+from cubeir.kernels.tuning import autotune
+from cubeir.types import Scalar, type_of, u32, u64
+
+T = TypeVar("T")
+
+
+def checked_array(name: str, array: Any, like: DeviceArray | None = None, shape: Sequence[int] | None = None) -> Scalar:
+    """The array's type. It must have the device and dtype of `like`, and this shape."""
+    if not all(hasattr(array, member) for member in ("device", "shape", "dtype", "numpy", "write")):
+        raise LaunchError(
+            f"{name} must be a DeviceArray, not {type(array).__name__}", hint="device.array(data) makes one."
+        )
+    if like is not None and array.device is not like.device:
+        places = (f"{device.backend} ({device.name})" for device in (array.device, like.device))
+        raise LaunchError("{} is on {}, but the first array is on another device, {}".format(name, *places))
+    if like is not None and array.dtype != like.dtype:
+        raise LaunchError(f"{name} has dtype {array.dtype}, but the first array has {like.dtype}")
+    if shape is not None and array.shape != tuple(shape):
+        raise LaunchError(f"{name} must have shape {tuple(shape)}, not {array.shape}")
+    t = type_of(array.dtype)
+    if t.is_bool:
+        raise LaunchError(f"{name} must hold numbers, not dtype bool")
+    if t.name not in array.device.features:
+        raise UnsupportedError(f"{array.device.name} lacks the type {t}, which {name} has")
+    return t
+
+
+def result_array(out: DeviceArray | None, like: DeviceArray, shape: Sequence[int]) -> DeviceArray:
+    if out is None:
+        return like.device.empty(shape, type_of(like.dtype))
+    checked_array("out", out, like, shape)
+    return out
+
+
+def checked_type(t: Any) -> Scalar:
+    if not isinstance(t, Scalar) or t.is_bool:
+        raise IRError(f"a ready kernel takes a scalar type of numbers, such as ci.f32, not {t!r}")
+    return t
+
+
+def index_type_for(*arrays: DeviceArray) -> Scalar:
+    """Half of u32's range is kept spare, for positions past an edge."""
+    return u32 if max(array.size for array in arrays) < 2**31 else u64
+
+
+def has_wide_units(device: Device) -> bool:
+    """Whether one unit should do much, on long vectors, as on a CPU. Elsewhere many units each do little."""
+    return device.kind == "cpu" and device.vector_width > 1
+
+
+def ceil_div(number: int, divisor: int) -> int:
+    return -(-number // divisor)
+
+
+def power_of_two(size: int) -> int:
+    """The least that is at least `size`."""
+    return 1 << max(size - 1, 0).bit_length()
+
+
+def run_quickest(
+    device: Device, job: str, sizes: Sequence[int], variants: Sequence[T], run: Callable[[T], object], is_large: bool
+) -> None:
+    """Small jobs are not worth the compiling that tuning takes, and the interpreter is not there for speed."""
+    key = f"{job} up to {'x'.join(str(power_of_two(size)) for size in sizes)}"
+    autotune(device, key, variants, run, tune=is_large and device.backend != "interpreter")

@@ -1,0 +1,106 @@
+"""The matrix product, and the variants that each kind of device tries."""
+
+from __future__ import annotations
+
+import functools
+
+from cubeir.backend import Device, DeviceArray
+from cubeir.errors import IRError, LaunchError
+from cubeir.ir import Kernel
+from cubeir.ir.fragment_rules import sum_type
+from cubeir.kernels.arguments import (
+    checked_array,
+    checked_type,
+    has_wide_units,
+    index_type_for,
+    power_of_two,
+    result_array,
+    run_quickest,
+)
+from cubeir.kernels.panel_matmul import PanelMatmul
+from cubeir.kernels.staged_matmul import StagedMatmul
+from cubeir.tiles import TileScope
+from cubeir.types import Scalar, bf16, f16, f32, u32
+
+Variant = PanelMatmul | StagedMatmul
+
+# In multiply-adds.
+_SMALLEST_TUNED = 1 << 26
+_SMALL = StagedMatmul()
+_SMALL_PANELS = PanelMatmul(rows=4, vectors=1, strips=8, panels=2, depth=64)
+_BY_UNITS = (
+    StagedMatmul((4, 4, 4), (2, 2), (16, 16), depth=16, stages=3),
+    StagedMatmul((4, 4, 4), (2, 2), (8, 16), depth=16, stages=3),
+    StagedMatmul((4, 4, 4), (1, 1), (16, 16), depth=16, stages=2),
+)
+_BY_PLANES = (
+    StagedMatmul((64, 64, 16), (1, 1), (2, 2), depth=64, stages=3, scope=TileScope.PLANE),
+    StagedMatmul((32, 32, 16), (1, 1), (2, 2), depth=64, stages=3, scope=TileScope.PLANE),
+)
+_BY_WARPGROUPS = (
+    StagedMatmul((128, 256, 64), (1, 1), (1, 1), depth=64, stages=4, scope=TileScope.CUBE),
+    StagedMatmul((128, 128, 64), (1, 1), (1, 1), depth=64, stages=3, scope=TileScope.CUBE),
+    StagedMatmul((64, 128, 64), (1, 1), (1, 1), depth=64, stages=4, scope=TileScope.CUBE),
+)
+
+
+def matmul(
+    a: DeviceArray,
+    b: DeviceArray,
+    bias: DeviceArray | None = None,
+    out: DeviceArray | None = None,
+    *,
+    variant: Variant | None = None,
+) -> DeviceArray:
+    """`a @ b + bias` for matrices of one dtype, where `bias` is one row. f16 and bf16 are summed in f32."""
+    t, device = checked_array("a", a), a.device
+    checked_array("b", b, a)
+    if len(a.shape) != 2 or len(b.shape) != 2 or a.shape[1] != b.shape[0]:
+        raise LaunchError(f"a and b must have the shapes (m, k) and (k, n), not {a.shape} and {b.shape}")
+    (m, inner), n = a.shape, b.shape[1]
+    operands = [a, b]
+    if bias is not None:
+        checked_array("bias", bias, a, (1, n) if len(getattr(bias, "shape", ())) == 2 else (n,))
+        operands.append(bias.view(t, n))
+    result = result_array(out, a, (m, n))
+    if not result.size:
+        return result
+
+    def run(choice: Variant) -> None:
+        program = device.compile(matmul_kernel(t, choice, bias is not None, index_type_for(a, b, result)))
+        program.launch(choice.cubes(m, n), *operands, result)
+
+    variants = _variants(device, t, m, inner, n) if variant is None else [variant]
+    run_quickest(device, f"matmul {t}", (m, inner, n), variants, run, m * inner * n >= _SMALLEST_TUNED)
+    return result
+
+
+@functools.lru_cache(maxsize=128)
+def matmul_kernel(t: Scalar = f32, variant: Variant = _SMALL, bias: bool = False, index_type: Scalar = u32) -> Kernel:
+    """The kernel `(a, b, out)` or `(a, b, bias, out)`, on tensors. Launch it with `variant.cubes(m, n)`."""
+    if not isinstance(variant, Variant):
+        raise IRError(f"a matmul's variant is a kernels.StagedMatmul or kernels.PanelMatmul, not {variant!r}")
+    return variant.kernel(checked_type(t), bias, index_type)
+
+
+def _variants(device: Device, t: Scalar, m: int, inner: int, n: int) -> list[Variant]:
+    """The likeliest first, and last one that any device can run."""
+    is_small = m * inner * n < _SMALLEST_TUNED // 64
+    if has_wide_units(device):
+        return [_SMALL_PANELS, _SMALL] if is_small else [*_panel_variants(device, t, inner), _SMALL_PANELS]
+    if t in (f16, bf16) and "tensor_cores" in device.features:
+        large = _BY_WARPGROUPS if "warpgroup_mma" in device.features else _BY_PLANES[:-1]
+        return [_BY_PLANES[-1], _SMALL] if is_small else [*large, _BY_PLANES[-1], _SMALL]
+    return [_SMALL] if is_small else [*_BY_UNITS, _SMALL]
+
+
+def _panel_variants(device: Device, t: Scalar, inner: int) -> list[PanelMatmul]:
+    """A tile must leave a few of the 16 vector registers free, or of the 32 that come with 16 lanes."""
+    size = max(sum_type(t).size, 4)
+    lanes = min(device.vector_width, 16) * 4 // size
+    depth = min(max(power_of_two(inner), 16), 256)
+    shapes = [(8, 2), (12, 2), (6, 4)] if device.vector_width >= 16 else [(6, 2), (4, 3)]
+    return [
+        PanelMatmul(rows, vectors, lanes, -(-256 // rows), max(384 // (vectors * lanes * size), 1), depth)
+        for rows, vectors in shapes
+    ]

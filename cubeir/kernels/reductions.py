@@ -1,0 +1,179 @@
+"""Sum, least and greatest, of a whole array or along one axis."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from typing import Any
+
+from cubeir import ops
+from cubeir.backend import Device, DeviceArray
+from cubeir.errors import IRError, LaunchError
+from cubeir.ir import Kernel
+from cubeir.ir.fragment_rules import sum_type
+from cubeir.kernels.arguments import (
+    ceil_div,
+    checked_array,
+    checked_type,
+    has_wide_units,
+    index_type_for,
+    result_array,
+    run_quickest,
+)
+from cubeir.kernels.sweeps import Row, Sweep, checked_sweep, sweeps_for
+from cubeir.scope import KernelBuilder, Slice, Value
+from cubeir.types import Access, Scalar, f32, type_of, u32, vec
+
+_COMBINE = {"sum": ops.add, "min": ops.min, "max": ops.max}
+_SMALLEST_TUNED = 1 << 21
+_CUBES_A_COMPUTE_UNIT = 16
+# A part of an axis gives one partial result, so scratch memory is a small fraction of the input.
+_SHORTEST_PART = 64
+_LONGEST_COLUMN_PART = 1024
+_FEWEST_STEPS_A_PART = 8
+_FEWEST_READS_A_PART = 4096
+
+
+def reduce(
+    x: DeviceArray,
+    operation: str = "sum",
+    axis: int | None = None,
+    out: DeviceArray | None = None,
+    *,
+    variant: Sweep | None = None,
+) -> DeviceArray:
+    """The "sum", "min" or "max" of all of `x`, or along `axis`, in the dtype of `x`.
+
+    f16 and bf16 are summed in f32, and integers wrap. As in a kernel, "min" and "max" pass over NaN.
+    """
+    t, device = checked_array("x", x), x.device
+    if not isinstance(operation, str) or operation not in _COMBINE:
+        raise LaunchError(f'the operation is "sum", "min" or "max", not {operation!r}')
+    before, length, after = _around(x.shape, axis)
+    result = result_array(out, x, (*before, *after))
+    if not length and operation != "sum":
+        raise LaunchError(f"x has no {operation} along an empty axis: its shape is {x.shape}")
+    if not result.size:
+        return result
+    rows, columns = math.prod(before), math.prod(after)
+    first_choice = _sweeps(device, length, columns) if variant is None else [checked_sweep(variant)]
+
+    def run(sweep: Sweep) -> None:
+        source, left = x, length
+        while True:
+            parts = _parts(device, sweep, rows, left, columns)
+            target = result if parts == 1 else device.empty((rows, parts, columns), sum_type(t))
+            _launch(operation, sweep, source, target, rows, left, columns, parts)
+            if parts == 1:
+                return
+            source, left, sweep = target, parts, _sweeps(device, parts, columns)[0]
+
+    run_quickest(device, f"{operation} {t}", (rows, length, columns), first_choice, run, x.size >= _SMALLEST_TUNED)
+    return result
+
+
+def _around(shape: tuple[int, ...], axis: Any) -> tuple[tuple[int, ...], int, tuple[int, ...]]:
+    """The axes before the one that is reduced, its length, and the axes after it."""
+    if axis is None:
+        return (), math.prod(shape), ()
+    if isinstance(axis, bool) or not hasattr(axis, "__index__") or not -len(shape) <= axis < len(shape):
+        raise LaunchError(f"axis must be None or an axis of x, whose shape is {shape}, not {axis!r}")
+    number = operator.index(axis) % len(shape)
+    return shape[:number], shape[number], shape[number + 1 :]
+
+
+def _sweeps(device: Device, length: int, columns: int) -> list[Sweep]:
+    if columns == 1:
+        return sweeps_for(device, length)
+    lanes = 16 if has_wide_units(device) and columns >= 16 else 1
+    return [Sweep(1, 64, lanes, vectors) for vectors in (4, 8)]
+
+
+def _cubes(sweep: Sweep, rows: int, columns: int, parts: int) -> int:
+    if columns == 1:
+        return ceil_div(rows * parts, sweep.rows)
+    return ceil_div(rows * parts * ceil_div(columns, sweep.lanes), sweep.units * sweep.rows)
+
+
+def _parts(device: Device, sweep: Sweep, rows: int, length: int, columns: int) -> int:
+    """Into how many parts the axis is cut, to give every core work and to keep sums short."""
+    wanted = device.compute_units * _CUBES_A_COMPUTE_UNIT // _cubes(sweep, rows, columns, 1)
+    if columns == 1:
+        return max(min(wanted, length // max(sweep.step * _FEWEST_STEPS_A_PART, _FEWEST_READS_A_PART)), 1)
+    # On a CPU, the next unit finds its columns in the cache only if this one did not go far down.
+    longest = _SHORTEST_PART if sweep.lanes > 1 else _LONGEST_COLUMN_PART
+    return max(min(wanted, length // _SHORTEST_PART), ceil_div(length, longest), 1)
+
+
+def _launch(
+    operation: str, sweep: Sweep, x: DeviceArray, out: DeviceArray, rows: int, length: int, columns: int, parts: int
+) -> None:
+    t, result_type, index_type = type_of(x.dtype), type_of(out.dtype), index_type_for(x, out)
+    kernel = reduce_kernel(operation, t, sweep, index_type, result_type=result_type, columns=columns > 1)
+    sizes = (length, parts, columns) if columns > 1 else (length, parts)
+    x.device.compile(kernel).launch(_cubes(sweep, rows, columns, parts), x, out, *sizes)
+
+
+@functools.lru_cache(maxsize=128)
+def reduce_kernel(
+    operation: str = "sum",
+    t: Scalar = f32,
+    variant: Sweep = Sweep(),  # noqa: B008
+    index_type: Scalar = u32,
+    *,
+    result_type: Scalar | None = None,
+    columns: bool = False,
+) -> Kernel:
+    """The kernel `(x, out, length, parts)`, from x of shape (rows, length) to out of shape (rows, parts).
+
+    Launch a cube for every `variant.rows` results. With `columns`, both arrays have a last axis whose length is a
+    fifth argument, and a unit gives `variant.lanes` results along it.
+    """
+    if operation not in _COMBINE:
+        raise IRError(f'the operation is "sum", "min" or "max", not {operation!r}')
+    sweep, wide = checked_sweep(variant), sum_type(checked_type(t))
+    k = KernelBuilder(f"reduce_{operation}", (sweep.units, sweep.rows), index_type)
+    x, out = k.buffer("x", t), k.buffer("out", result_type or t, Access.ReadWrite)
+    length, parts = k.scalar("length", index_type), k.scalar("parts", index_type)
+    # NaN is to min and max what zero is to a sum.
+    neutral = (
+        0 if operation == "sum" else math.nan if t.is_float else t.max_value if operation == "min" else t.min_value
+    )
+    if columns:
+        _reduce_columns(k, sweep, operation, neutral, x, out, length, parts)
+        return k.build()
+    number = (k.cube_pos * sweep.rows + k.unit_pos_y).named("number")
+    start, end = _part(number, length, parts)
+    total = Row(k, sweep, x[start:end], wide).fold(_COMBINE[operation], neutral, operation)
+    with k.if_((k.unit_pos_x == 0) & (number < out.len())):
+        out[number] = total.cast(out.item_type)
+    return k.build()
+
+
+def _part(number: Value, length: Value, parts: Value) -> tuple[Value, Value]:
+    """Where a part starts and ends, along all rows laid end to end."""
+    row_start, size = number // parts * length, (length + parts - 1) // parts
+    skipped = ops.min(number % parts * size, length)
+    return (row_start + skipped).named("start"), (row_start + ops.min(skipped + size, length)).named("end")
+
+
+def _reduce_columns(
+    k: KernelBuilder, sweep: Sweep, operation: str, neutral: Any, x: Slice, out: Slice, length: Value, parts: Value
+) -> None:
+    columns, lanes, combine = k.scalar("columns", k.index_type), sweep.lanes, _COMBINE[operation]
+    unit, across = k.cube_pos * k.cube_dim + k.unit_pos, (columns + (lanes - 1)) // lanes
+    number, column = (unit // across).named("number"), (unit % across * lanes).named("column")
+    start, end = _part(number, length, parts)
+    with k.if_((number < out.len() // columns) & (end <= x.len() // columns)):
+        inside = k.const(vec(k.index_type, lanes), list(range(lanes))) < columns - column if lanes > 1 else None
+        total = k.local(vec(sum_type(x.item_type.scalar), lanes), neutral, operation)
+        rest = (end - (end - start) % sweep.vectors).named("rest")
+        for bounds, count in [((start, rest), sweep.vectors), ((rest, end), 1)]:
+            with k.range(*bounds, count) as row:
+                values = [
+                    x.load((row + skip) * columns + column, lanes, inside, checked=False) for skip in range(count)
+                ]
+                wide = [value.cast(sum_type(x.item_type.scalar)) for value in values]
+                total.store(combine(total.load(), functools.reduce(combine, wide)))
+        out.store(number * columns + column, total.load().cast(out.item_type), inside, checked=False)

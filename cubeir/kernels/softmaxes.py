@@ -1,0 +1,73 @@
+"""Softmax along the last axis."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+from cubeir import ops
+from cubeir.backend import DeviceArray
+from cubeir.errors import IRError, LaunchError
+from cubeir.ir import Kernel
+from cubeir.ir.fragment_rules import sum_type
+from cubeir.kernels.arguments import ceil_div, checked_array, checked_type, index_type_for, result_array, run_quickest
+from cubeir.kernels.sweeps import Place, Row, Sweep, checked_sweep, sweeps_for
+from cubeir.scope import KernelBuilder, Value
+from cubeir.types import Access, Scalar, f32, u32
+
+_SMALLEST_TUNED = 1 << 21
+
+
+def softmax(x: DeviceArray, out: DeviceArray | None = None, *, variant: Sweep | None = None) -> DeviceArray:
+    """`exp(x)` over its sum along the last axis, without overflow. A row with NaN, +inf or only -inf gives NaN."""
+    t = checked_array("x", x)
+    if not t.is_float:
+        raise LaunchError(f"x must hold floats, not dtype {x.dtype}")
+    if not x.shape:
+        raise LaunchError("x needs at least one axis, but its shape is ()")
+    result, device, length = result_array(out, x, x.shape), x.device, x.shape[-1]
+    if not x.size:
+        return result
+    rows = x.size // length
+
+    def run(sweep: Sweep) -> None:
+        program = device.compile(softmax_kernel(t, sweep, index_type_for(x)))
+        program.launch(ceil_div(rows, sweep.rows), x, result, length)
+
+    variants = sweeps_for(device, length) if variant is None else [variant]
+    run_quickest(device, f"softmax {t}", (rows, length), variants, run, x.size >= _SMALLEST_TUNED)
+    return result
+
+
+@functools.lru_cache(maxsize=128)
+def softmax_kernel(t: Scalar = f32, variant: Sweep = Sweep(), index_type: Scalar = u32) -> Kernel:  # noqa: B008
+    """The kernel `(x, out, row_length)`. Launch a cube for every `variant.rows` rows."""
+    if not checked_type(t).is_float:
+        raise IRError(f"softmax takes floats, not {t}")
+    sweep, wide = checked_sweep(variant), sum_type(t)
+    k = KernelBuilder("softmax", (sweep.units, sweep.rows), index_type)
+    x, out = k.buffer("x", t), k.buffer("out", t, Access.ReadWrite)
+    length = k.scalar("row_length", index_type)
+    size = ops.min(x.len(), out.len()).named("size")
+    start = ops.min((k.cube_pos * sweep.rows + k.unit_pos_y) * length, size).named("start")
+    end = (start + ops.min(length, size - start)).named("end")
+    row, results = Row(k, sweep, x[start:end], wide), out[start:end]
+    # A CPU is slow to compute a power and quick to read it back from its cache. A GPU is the other way round.
+    keeps_powers = t is wide and sweep.lanes > 1
+
+    largest = row.fold(_larger, -math.inf, "largest")
+
+    def power(place: Place) -> Value:
+        value = ops.exp(place.load() - largest).named("power")
+        if keeps_powers:
+            place.store(results, value)
+        return value
+
+    scale = (1 / row.fold(ops.add, 0, "total", power)).named("scale")
+    row.each(lambda place: place.store(results, (place.load(results) if keeps_powers else power(place)) * scale))
+    return k.build()
+
+
+def _larger(a: Value, b: Value) -> Value:
+    """Quicker than `max`. Whatever it makes of a NaN, that NaN reaches the total."""
+    return ops.select(b > a, b, a)

@@ -1,0 +1,139 @@
+"""Picking the quickest of several ways to do a job, and remembering it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cubeir.backend import Device
+from cubeir.cache import cache_folder, write_atomically
+from cubeir.errors import CubeError, UnsupportedError
+
+T = TypeVar("T")
+
+RECORD_VERSION = 1
+_OFF = ("0", "off", "false", "no")
+_MOST_ROUNDS = 5
+_SECONDS_FOR_ROUNDS = 0.5
+# A wait for the device takes microseconds, so short jobs are timed several at once.
+_SHORTEST_TIMING = 1e-3
+_MOST_REPEATS = 50
+_HOPELESS_RATIO = 3
+_SECONDS_BEFORE_PROGRESS = 1.0
+
+# The number of the winner, for each record that this process has read or made.
+_known: dict[tuple[Any, ...], int] = {}
+
+
+def autotune(device: Device, key: str, variants: Iterable[T], run: Callable[[T], object], tune: bool = True) -> T:
+    """Call `run` with the variant that is quickest on the device, and give that variant.
+
+    `key` names the job and its class of sizes. The first time, `run` is timed on every variant, so it must be safe
+    to repeat; a variant for which it raises UnsupportedError is skipped. The winner is remembered on disk, by the
+    variants' `repr`. Without `tune`, or with CUBEIR_AUTOTUNE=0, the first variant that works is taken.
+    """
+    choices = list(variants)
+    if not choices:
+        raise CubeError(f"there is no variant to tune for {key!r}")
+    if tune and len(choices) > 1 and os.environ.get("CUBEIR_AUTOTUNE", "").strip().lower() not in _OFF:
+        subject = cache_folder(), device.identity, key, tuple(map(repr, choices))
+        if subject not in _known:
+            record = _Record(*subject)
+            if (winner := record.read()) is None:
+                winner = record.write(_race(device, key, choices, run))
+            _known[subject] = winner
+        choices.insert(0, choices.pop(_known[subject]))
+    refusals = []
+    for variant in choices:
+        try:
+            run(variant)
+        except UnsupportedError as refusal:
+            refusals.append(refusal)
+        else:
+            return variant
+    raise refusals[0]
+
+
+def _race(device: Device, key: str, variants: list[T], run: Callable[[T], object]) -> dict[int, float]:
+    """The least seconds of each variant that works, by its number. They take turns, so that noise hits all alike."""
+
+    def seconds(number: int, repeats: int = 1) -> float:
+        device.synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            run(variants[number])
+        device.synchronize()
+        return (time.perf_counter() - start) / repeats
+
+    best, refusals, progress = {}, [], _Progress(f"tuning {key} on {device.name}")
+    try:
+        for number in range(len(variants)):
+            progress.show(f"variant {number + 1} of {len(variants)}")
+            try:
+                run(variants[number])
+                best[number] = seconds(number)
+            except UnsupportedError as refusal:
+                refusals.append(refusal)
+        if not best:
+            raise refusals[0]
+        deadline = time.perf_counter() + _SECONDS_FOR_ROUNDS
+        for _ in range(_MOST_ROUNDS):
+            progress.show("comparing")
+            for number in [number for number in best if best[number] <= _HOPELESS_RATIO * min(best.values())]:
+                repeats = min(math.ceil(_SHORTEST_TIMING / best[number]), _MOST_REPEATS)
+                best[number] = min(best[number], seconds(number, repeats))
+            if time.perf_counter() > deadline:
+                break
+    finally:
+        progress.clear()
+    return best
+
+
+class _Record:
+    """One file for each job, so that processes never overwrite each other's findings."""
+
+    def __init__(self, folder: Path, device: str, key: str, variants: tuple[str, ...]) -> None:
+        self.variants = variants
+        self.header = {"version": RECORD_VERSION, "device": device, "key": key, "variants": list(variants)}
+        self.path = folder / "tuning" / f"{hashlib.sha256(json.dumps(self.header).encode()).hexdigest()[:32]}.json"
+
+    def read(self) -> int | None:
+        try:
+            record = json.loads(self.path.read_bytes())
+            is_ours = all(record[field] == value for field, value in self.header.items())
+            return self.variants.index(record["best"]) if is_ours else None
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            return None
+
+    def write(self, seconds: dict[int, float]) -> int:
+        winner = min(seconds, key=seconds.__getitem__)
+        findings = {"seconds": [seconds.get(number) for number in range(len(self.variants))]}
+        write_atomically(
+            self.path, json.dumps(self.header | findings | {"best": self.variants[winner]}, indent=1).encode()
+        )
+        return winner
+
+
+class _Progress:
+    """One line on a terminal, once the wait gets long."""
+
+    def __init__(self, title: str) -> None:
+        self.title, self.width = title, 0
+        self.due = time.perf_counter() + _SECONDS_BEFORE_PROGRESS
+
+    def show(self, step: str) -> None:
+        if time.perf_counter() >= self.due and sys.stderr and sys.stderr.isatty():
+            line = f"cubeir: {self.title}: {step}".ljust(self.width)
+            self.width = len(line)
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self.width:
+            print(f"\r{' ' * self.width}\r", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,94 @@
+"""Moving runs of elements to and from a tensor, without touching anything past its edges."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+from cubeir.errors import IRError
+from cubeir.scope import KernelBuilder, Slice, Tensor, Value
+from cubeir.types import vec
+
+# GPUs move up to this many bytes at once, and only from an aligned address. Longer vectors are for CPUs, which need none.
+ALIGNED_BYTES = 16
+
+
+@attrs.frozen(eq=False)
+class Runs:
+    """A tensor as lines, of which `lanes` elements are moved at a time. A tensor of rank 1 is one row."""
+
+    k: KernelBuilder
+    storage: Slice
+    shape: tuple[Value, ...]
+    strides: tuple[Value, ...]
+    lanes: int
+    is_aligned: bool
+
+    @classmethod
+    def of(cls, k: KernelBuilder, tensor: Any, held_as: Any, by_columns: bool = False) -> Runs:
+        if not isinstance(tensor, Tensor) or tensor.rank not in (1, 2):
+            raise IRError(
+                f"expected a tensor of rank 2, or of rank 1 for one row, not {tensor!r}", hint="Use k.tensor."
+            )
+        shape = (k.const(k.index_type, 1), *tensor.shape)[-2:]
+        strides = (k.const(k.index_type, 0), *tensor.strides)[-2:]
+        step = -1 if by_columns else 1
+        return cls(k, tensor.as_slice(), shape[::step], strides[::step], held_as.lanes, held_as.size <= ALIGNED_BYTES)
+
+    def hold_whole(self, line: Value, along: Value, lines: int, length: int) -> Value:
+        """Whether the runs of a block are all inside, and can each be moved by one access."""
+        whole = _has_room(self.shape[0], line, lines) & _has_room(self.shape[1], along, length) & (self.strides[1] == 1)
+        if self.is_aligned and self.lanes > 1:
+            return whole & ((self.strides[0] | along) % self.lanes == 0)
+        return whole
+
+    def load_whole(self, line: Value, along: Value) -> Value:
+        if self.is_aligned:
+            return self._aligned(line, along).load()  # type: ignore[no-any-return]
+        return self.storage.load(line * self.strides[0] + along, self.lanes, checked=False)
+
+    def store_whole(self, line: Value, along: Value, run: Value) -> None:
+        run = run.cast(self.storage.item_type)
+        if self.is_aligned:
+            self._aligned(line, along).store(run)
+        else:
+            self.storage.store(line * self.strides[0] + along, run, checked=False)
+
+    def load(self, line: Value, along: Value) -> Value:
+        """A run with zeros past the edges."""
+        k = self.k
+        run = k.local(vec(self.storage.item_type.scalar, self.lanes), name="run")
+        with k.if_(self.hold_whole(line, along, 1, self.lanes)):
+            run.store(self.load_whole(line, along))
+        with k.else_(), k.if_(line < self.shape[0]):
+            places = [self._lane(line, along + lane) for lane in range(self.lanes)]
+            run.store(k.vector([self.storage.load(at, mask=inside, checked=False) for at, inside in places]))
+        return run.load()
+
+    def store(self, line: Value, along: Value, run: Value) -> None:
+        """Store what of a run is inside."""
+        k = self.k
+        if self.lanes <= 2:
+            return self._store_lanes(line, along, run)
+        with k.if_(self.hold_whole(line, along, 1, self.lanes)):
+            self.store_whole(line, along, run)
+        with k.else_():
+            self._store_lanes(line, along, run)
+
+    def _store_lanes(self, line: Value, along: Value, run: Value) -> None:
+        with self.k.if_(line < self.shape[0]):
+            for lane, element in enumerate(run.cast(self.storage.item_type)):
+                at, inside = self._lane(line, along + lane)
+                self.storage.store(at, element, inside, checked=False)
+
+    def _aligned(self, line: Value, along: Value) -> Any:
+        position = line * (self.strides[0] // self.lanes) + along // self.lanes
+        return self.storage.with_vector_size(self.lanes).ref_unchecked(position)
+
+    def _lane(self, line: Value, along: Value) -> tuple[Value, Value]:
+        return line * self.strides[0] + along * self.strides[1], along < self.shape[1]
+
+
+def _has_room(size: Value, start: Value, count: int) -> Value:
+    return start < size if count == 1 else (start < size) & (size - start >= count)
