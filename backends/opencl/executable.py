@@ -37,6 +37,8 @@ def order(earlier: Any, later: Any) -> None:
 
 
 class OpenCLExecutable(Executable):
+    _kernel: Any  # pyopencl's stubs leave out its lower layer
+
     def __init__(self, device: OpenCLDevice, generated: Generated) -> None:
         interface, native = generated.interface, device.native
         name = interface["entry_point"]
@@ -45,11 +47,9 @@ class OpenCLExecutable(Executable):
         check_native_limit(name, argument_bytes, "bytes of arguments", native.max_parameter_size)
         self._device = device
         self._launch_dim = tuple(interface["launch_dim"])
-        kernel: Any = cl.Kernel(_build(device, generated.source, interface["flags"]), name)
-        self._kernel = kernel
+        self._kernel = cl.Kernel(_build(device, generated.source, interface["flags"]), name)
         most_units = self._kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, native)
         check_native_limit(name, math.prod(self._launch_dim), "units in a cube", most_units)
-        self._set_buffer, self._set_bytes = kernel.set_arg, kernel._set_arg_buf
         self._buffers = [(position, slot.place["slot"]) for position, slot in enumerate(slots) if not slot.size]
         self._numbers = [(position, slot.place["slot"]) for position, slot in enumerate(slots) if slot.size]
         # Numbers that the kernel has already need no call. Remembering buffers would keep them alive.
@@ -57,32 +57,33 @@ class OpenCLExecutable(Executable):
         # A kernel object holds its arguments, so setting them and enqueueing must not interleave.
         self._lock = threading.Lock()
 
-    def dispatch(self, cubes: Cubes, values: list[Any], stream: Any) -> object:
-        device = self._device
-        if stream is None or stream == device.queue:
-            return self._enqueue(device.ordered_queue() if device.busy_streams else device.queue, cubes, values)
-        order(device.queue, stream)
-        event = self._enqueue(stream, cubes, values)
-        device.note_stream(stream)
-        return event
-
-    def _enqueue(self, queue: Any, cubes: Cubes, values: list[Any]) -> Any:
-        held = self._held
-        with self._lock:
+    def dispatch(self, cubes: Cubes, values: list[Any], stream: Any) -> Any:
+        device, held = self._device, self._held
+        elsewhere = stream is not None and stream != device.queue
+        if elsewhere:
+            order(device.queue, stream)
+        else:
+            stream = device.ordered_queue() if device.busy_streams else device.queue
+        self._lock.acquire()  # `with` costs twice as much
+        try:
             for position, slot in self._buffers:
-                self._set_buffer(slot, values[position])
+                self._kernel.set_arg(slot, values[position])
             for position, slot in self._numbers:
                 if held[position] != (number := values[position]):
-                    self._set_bytes(slot, number)
+                    self._kernel._set_arg_buf(slot, number)
                     held[position] = number
             # The last argument says that the grid counts cubes, not units.
-            event = _enqueue_kernel(queue, self._kernel, cubes, self._launch_dim, None, None, True)
-        if not next(self._device.launch_numbers) % _LAUNCHES_AHEAD:
-            self._device.pass_milestone(event)
+            event = _enqueue_kernel(stream, self._kernel, cubes, self._launch_dim, None, None, True)
+        finally:
+            self._lock.release()
+        if elsewhere:
+            device.note_stream(stream)
+        if not next(device.launch_numbers) % _LAUNCHES_AHEAD:
+            device.pass_milestone(event)
         return event
 
     def time(self, cubes: Cubes, values: list[Any]) -> float:
-        event = self._enqueue(self._device.timing_queue, cubes, values)
+        event = self.dispatch(cubes, values, self._device.timing_queue)
         event.wait()
         return float(event.profile.end - event.profile.start) * 1e-9
 
