@@ -1,1 +1,27 @@
-"""What text generators share: the pipeline, naming, expression inlining, the Jinja environment and base templates."""
+"""What text generators share. A `Target` lowers a kernel, and its `Dialect` spells what is left for its templates."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__all__ = [
+    "C_SPELLINGS", "OPERATOR_SPELLINGS", "CDialect", "CTarget", "Declarations", "Dialect", "Expr", "Generated",
+    "Target", "c_math", "describe_params", "pack_arguments", "spelling",
+]  # fmt: skip
+
+if TYPE_CHECKING:
+    from .c_dialect import C_SPELLINGS, CDialect, c_math
+    from .c_target import CTarget
+    from .declarations import Declarations, pack_arguments
+    from .dialect import OPERATOR_SPELLINGS, Dialect
+    from .expressions import Expr, spelling
+    from .interface import describe_params
+    from .target import Generated, Target
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Each name is imported on first use, so that `describe_params` costs neither Jinja nor the lowerings."""
+        if name in __all__:
+            for module in ("interface", "expressions", "dialect", "declarations", "target", "c_dialect", "c_target"):
+                if found := getattr(importlib.import_module(f".{module}", __name__), name, None):
+                    return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,34 +7,28 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from cubeir.ir import Instruction
-from cubeir.types import Numeric, Scalar, u32, u64, unsigned
+from cubeir.ir import OPERATIONS, Instruction
+from cubeir.types import SCALARS, Numeric, Scalar, bool_, f32, f64, i16, u32, u64, unsigned
 from cubeir.types.numbers import shortest_decimal, to_bits
 
 from .dialect import OPERATOR_SPELLINGS, Dialect, Speller, integer_digits, result_type
 from .expressions import ATOM, UNARY, Expr, spelling
 
-# The functions that C99 has under the operation's own name, with their count of operands.
-C_MATH = dict.fromkeys(
-    "floor ceil trunc sqrt exp exp2 expm1 log log2 log1p erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh".split(),
-    1,
-) | {"pow": 2, "hypot": 2, "atan2": 2, "fma": 3}
+_SAME_NAME_IN_C = """
+    floor ceil trunc sqrt exp exp2 expm1 log log2 log1p erf pow hypot fma
+    sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
+"""
+_MATH = {op: op for op in _SAME_NAME_IN_C.split()}
+_MATH |= {"round": "rint", "abs": "fabs", "min": "fmin", "max": "fmax", "rem_trunc": "fmod"}
 
 
 def c_math(suffix: str, narrowed_to: str) -> dict[str, str]:
     """Spellings by C99's <math.h>, whose names for float end in the suffix "f"."""
-    renamed = {
-        "round": ("rint", 1),
-        "abs": ("fabs", 1),
-        "min": ("fmin", 2),
-        "max": ("fmax", 2),
-        "rem_trunc": ("fmod", 2),
-    }
-    functions = {op: (op, count) for op, count in C_MATH.items()} | renamed
-    return {
-        f"{op}.{narrowed_to}": f"{name}{suffix}({', '.join(f'{{{n}}}' for n in range(count))})"
-        for op, (name, count) in functions.items()
-    }
+    spellings = {}
+    for op, function in _MATH.items():
+        operands = ", ".join(f"{{{n}}}" for n in range(len(OPERATIONS[op].operands)))
+        spellings[f"{op}.{narrowed_to}"] = f"{function}{suffix}({operands})"
+    return spellings
 
 
 C_SPELLINGS = OPERATOR_SPELLINGS | {"select": "{0} ? {1} : {2}", "is_nan": "isnan({0})", "is_inf": "isinf({0})"}
@@ -55,10 +49,14 @@ _MACRO_OR_TYPE = re.compile(r"[A-Z][A-Z0-9]+|[A-Z]\w*_\w*[^_]|\w+_t")
 
 
 class CDialect(Dialect):
-    """A subclass names its scalars, and says how to bitcast."""
+    """C99 on scalars. A subclass says how to bitcast, and adds vectors if it has them."""
 
-    SCALAR_NAMES: ClassVar[Mapping[Scalar, str]]
+    SCALAR_NAMES: ClassVar[Mapping[Scalar, str]] = {bool_: "bool", f32: "float", f64: "double"} | {
+        t: f"{'int' if t.is_signed else 'uint'}{t.bits}_t" for t in SCALARS.values() if t.is_integer
+    }
     LONG_SUFFIX: ClassVar[str] = "ll"
+    # NVIDIA's assembler widens a negated short without wrapping it first, so there a macro `cut_to` makes each short.
+    MAY_RUN_ON_NVIDIA: ClassVar[bool] = False
 
     def is_reserved(self, name: str) -> bool:
         return super().is_reserved(name) or name in _KEYWORDS or bool(_MACRO_OR_TYPE.fullmatch(name))
@@ -88,14 +86,19 @@ class CDialect(Dialect):
 
     def spell_bitcast(self, instruction: Instruction) -> Speller:
         source, target = instruction.args[0].type, result_type(instruction)
-        if source.lanes == target.lanes == 1 and source.is_integer and target.scalar.is_integer:
-            return spelling(f"({self.type_name(target)}){{0}}")
+        if source.lanes == target.lanes == 1 and source.scalar.is_integer and target.scalar.is_integer:
+            return self._c_cast(source, target)
         return self.bitcast(source, target)
 
     def spell_cast(self, instruction: Instruction) -> Speller:
         source, target = instruction.args[0].type, result_type(instruction)
         if source.scalar.is_float and target.scalar.is_integer and not instruction.options:
             return self.from_table(instruction)
+        return self._c_cast(source, target)
+
+    def _c_cast(self, source: Numeric, target: Numeric) -> Speller:
+        if self.MAY_RUN_ON_NVIDIA and target is i16 and source.size >= 2:
+            return spelling(f"{self.helper('cut_to', target)}({{0}})")
         return spelling(f"({self.type_name(target)}){{0}}")
 
     def spell_uniform(self, _: Instruction) -> Speller:

@@ -85,5 +85,11 @@ def lay_out(declarations: list[Declaration], largest_alignment: int = 1024, leas
     return end
 
 
+def pack_arguments(params: list[Declaration], largest_alignment: int = 16) -> int:
+    """Give each parameter the offset that it has in a C struct with 64-bit pointers, and tell where the last ends."""
+    pointer: dict[str, Any] = {"size": 8, "alignment": 8}
+    return lay_out([attrs.evolve(param, **pointer) if param.is_list else param for param in params], largest_alignment)
+
+
 def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple

@@ -155,12 +155,14 @@ class Dialect:
         key = next((key for key in self._keys(instruction) if key in self.SPELLINGS), "")
         pattern = self.SPELLINGS.get(key)
         if pattern is None:
-            name = self._function(instruction)
-        elif pattern.startswith("@"):
-            name = self.helper(pattern[1:], t)
-        else:
-            return spelling(pattern.replace("{t}", self.type_name(t)))
-        return lambda operands: self.call(name, operands)
+            return self.by_definition(instruction)
+        if pattern.startswith("@"):
+            return functools.partial(self.call, self.helper(pattern[1:], t))
+        return spelling(pattern.replace("{t}", self.type_name(t)))
+
+    def by_definition(self, instruction: Instruction) -> Speller:
+        """A call of a helper function that does the operation in simpler ones."""
+        return functools.partial(self.call, self._function(instruction))
 
     def call(self, function: str, operands: Sequence[Expr]) -> Expr:
         return call(function, operands)

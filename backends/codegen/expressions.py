@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import attrs
+
 ATOM, CALL, UNARY, PRODUCT, SUM, SHIFT, COMPARISON, BIT_AND, BIT_OR, BIT_XOR, AND, OR, LOOSE = range(13)
 
 # An operator's own level, and the loosest that its left and right operands may be without brackets.
@@ -36,7 +38,8 @@ class Expr(NamedTuple):
         return self.text if self.level <= loosest else f"({self.text})"
 
 
-class Spelling(NamedTuple):
+@attrs.frozen
+class Spelling:
     """A format string such as "fma({0}, {1}, {2})", with what its shape says about brackets."""
 
     pattern: str
@@ -55,9 +58,7 @@ class Spelling(NamedTuple):
 def spelling(pattern: str) -> Spelling:
     """Read a spelling: an operator between or before operands, a call, a C cast, or a choice with `?`."""
     loosest = {int(found[0][1:-1]): _loosest(pattern, *found.span()) for found in _PLACEHOLDER.finditer(pattern)}
-    outline = pattern
-    while (shorter := _INNERMOST_BRACKETS.sub("@", outline)) != outline:
-        outline = shorter
+    outline = _outline(pattern)
     words = outline.split()
     if len(words) > 1:
         level = _INFIX[words[1]][0] if len(words) == 3 and words[1] in _INFIX else LOOSE
@@ -66,6 +67,23 @@ def spelling(pattern: str) -> Spelling:
     else:
         level = CALL if "@" in outline or loosest else ATOM
     return Spelling(pattern, level, loosest)
+
+
+def _outline(text: str) -> str:
+    """The text with "@" for each outermost pair of brackets."""
+    while (shorter := _INNERMOST_BRACKETS.sub("@", text)) != text:
+        text = shorter
+    return text
+
+
+def assignment(place: str, value: Expr) -> str:
+    """`place = value`, or `place += rest` and the like where that means the same."""
+    if PRODUCT <= value.level <= SUM and value.text.startswith(f"{place} "):
+        symbol, _, rest = value.text.removeprefix(f"{place} ").partition(" ")
+        levels = [_INFIX[word][0] for word in (symbol, *_outline(rest).split()) if word in _INFIX]
+        if levels[0] == value.level and levels.count(value.level) == 1:
+            return f"{place} {symbol}= {rest}"
+    return f"{place} = {value.text}"
 
 
 def _loosest(pattern: str, start: int, end: int) -> int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import re
 import unicodedata
-import zlib
 from collections.abc import Callable, Iterator
 
 _LONGEST = 48
@@ -19,12 +18,6 @@ def identifier(name: str) -> str:
     letters = "".join(each for each in unicodedata.normalize("NFKD", name[:256]) if not unicodedata.combining(each))
     plain = _UNSAFE.sub("_", letters)[:_LONGEST].strip("_") or "unnamed"
     return "v" + plain if plain[0].isdigit() else plain
-
-
-def tag(text: str) -> str:
-    """Two characters that depend only on this text, so that adding a statement renames nothing else."""
-    letter, digit = divmod(zlib.crc32(text.encode()) % 260, 10)
-    return f"{chr(ord('a') + letter)}{digit}"
 
 
 class Names:

@@ -96,6 +96,7 @@ class CudaDialect(CDialect):
     MAIN_TEMPLATE = "kernel.cu.jinja"
     WRITER = CudaWriter
     SCALAR_NAMES = _SCALAR_NAMES
+    MAY_RUN_ON_NVIDIA = True
 
     def type_name(self, t: Numeric) -> str:
         if t.lanes == 1:

@@ -57,8 +57,13 @@ SPELLINGS: dict[str, str | None] = {
     **_atomics("atom_", ".u64"),
 }
 
-_RESERVED = """
-    (u?(char|short|int|long|longlong)|bool|half|float|double|quad)(\\d+(x\\d+)?)? (as|convert|cl|cles|atomic|memory)_.*[^_]
+_SCALAR_NAMES = {
+    bool_: "bool", i8: "char", i16: "short", i32: "int", i64: "long", f32: "float", f64: "double",
+    u8: "uchar", u16: "ushort", u32: "uint", u64: "ulong",
+}  # fmt: skip
+_RESERVED = r"""
+    (u?(char|short|int|long|longlong)|bool|half|float|double|quad)(\d+(x\d+)?)?
+    (as|convert|cl|cles|atomic|memory)_.*[^_]
     v(load|store).*[^_] global local constant generic kernel read_only write_only read_write uniform pipe vec_step
     barrier select intel_sub_group_shuffle enqueue_kernel kernel_exec
 """
@@ -70,10 +75,8 @@ class OpenCLDialect(CDialect):
     TEMPLATES = Path(__file__).with_name("templates")
     MAIN_TEMPLATE = "kernel.cl.jinja"
     LONG_SUFFIX = "l"
-    SCALAR_NAMES = {
-        **{bool_: "bool", i8: "char", i16: "short", i32: "int", i64: "long", f32: "float", f64: "double"},
-        **{u8: "uchar", u16: "ushort", u32: "uint", u64: "ulong"},
-    }
+    SCALAR_NAMES = _SCALAR_NAMES
+    MAY_RUN_ON_NVIDIA = True
 
     def type_name(self, t: Numeric) -> str:
         if t.lanes == 1:
@@ -96,6 +99,9 @@ class OpenCLDialect(CDialect):
 
     def spell_cast(self, instruction: Instruction) -> Speller:
         source, target = instruction.args[0].type, result_type(instruction)
+        if source.scalar.is_float and target.scalar.is_integer and 64 in (source.scalar.bits, target.scalar.bits):
+            # NVIDIA's convert_sat gives 0 for NaN only between 32-bit types.
+            return super().spell_cast(instruction) if instruction.options else self.by_definition(instruction)
         if target.lanes == 1:
             return super().spell_cast(instruction)
         if source.scalar.is_float and target.scalar.is_signed:

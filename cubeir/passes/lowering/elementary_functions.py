@@ -100,11 +100,15 @@ def _pow(k: KernelBuilder, x: Value, y: Value) -> Any:
     return ops.select((magnitude_bits(y) == 0) | (bits_of(x) == to_bits(x.type, 1.0)), 1, result)
 
 
-def _hypot(k: KernelBuilder, x: Value, y: Value) -> Any:
-    large, small = ops.max(abs(x), abs(y)).named("large"), ops.min(abs(x), abs(y))
-    # Scaled first, since a device may divide by way of a reciprocal, which the largest floats lack.
-    scale = ops.select(large > 1, 0.25, k.const(x.type, 1)).named("scale")
-    ratio = (small * scale / (large * scale)).named("ratio")
+def _ratio(small: Value, large: Value) -> Any:
+    """A device may divide by way of a reciprocal, which the largest floats lack, so those are scaled first."""
+    is_large = large > 2.0**100
+    return ops.select(is_large, small * 0.25, small) / ops.select(is_large, large * 0.25, large)
+
+
+def _hypot(_: KernelBuilder, x: Value, y: Value) -> Any:
+    large = ops.max(abs(x), abs(y)).named("large")
+    ratio = _ratio(ops.min(abs(x), abs(y)), large).named("ratio")
     length = ops.select(large == 0, 0, large * ops.sqrt(1 + ratio * ratio))
     return ops.select(ops.is_inf(x) | ops.is_inf(y), math.inf, _keeping_nan(x, _keeping_nan(y, length)))
 
@@ -177,7 +181,8 @@ def _sine(x: Value, quarter_turns: int) -> Any:
 
 def _atan2(_: KernelBuilder, y: Value, x: Value) -> Any:
     run, rise = abs(x).named("run"), abs(y).named("rise")
-    slope = ops.select(rise == 0, 0, ops.select(rise == run, 1, ops.min(rise, run) / ops.max(rise, run))).named("slope")
+    ratio = _ratio(ops.min(rise, run), ops.max(rise, run))
+    slope = ops.select(rise == 0, 0, ops.select(rise == run, 1, ratio)).named("slope")
     halved = slope
     for _halving in range(2):
         halved = (halved / (1 + ops.sqrt(1 + halved * halved))).named("halved")

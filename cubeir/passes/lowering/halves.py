@@ -73,10 +73,12 @@ def _as_f32(x: Value, half: Scalar) -> Value:
 
 def _fused(a: Value, b: Value, c: Value) -> Value:
     product, total = a * b, ops.fma(a, b, c)
-    # The product is exact in f32, so Knuth's two-sum gives what the sum lost. It is NaN if anything overflowed.
-    part = total - product
-    lost = (product - (total - part)) + (c - part)
-    return _toward_odd(total, (abs(lost) > 0) & (total != 0), (lost < 0) != (total < 0))
+    # The product is exact in f32, and so is the sum less its larger term. Comparing that with the smaller term,
+    # rather than subtracting, leaves a compiler nothing to reassociate.
+    product_is_larger = abs(product) > abs(c)
+    kept, small = total - ops.select(product_is_larger, product, c), ops.select(product_is_larger, c, product)
+    is_inexact = ((small < kept) | (small > kept)) & (total != 0) & ~ops.is_inf(product)
+    return _toward_odd(total, is_inexact, (small < kept) != (total < 0))
 
 
 class _Held(Retyper):
