@@ -6,13 +6,14 @@ from typing import Any
 
 from cubeir.passes import lowering
 from cubeir.passes.lowering.planes import PLANE_OPERATIONS
-from cubeir.types import Scalar, Vector
+from cubeir.types import Scalar
 
 from ..codegen.c_target import CTarget
 from ..codegen.declarations import Declarations
 from ..codegen.dialect import Dialect
 from ..codegen.target import PORTABLE_TYPES
 from .dialect import SPELLINGS, OpenCLDialect
+from .vector_hint import vector_hint
 
 # The one size that all of Intel's processors and GPUs offer.
 _INTEL_PLANE_DIM = 16
@@ -54,10 +55,10 @@ class OpenCLTarget(CTarget):
             flags.append("-cl-mad-enable")
         elif "exact_divide" in dialect.features and dialect.used_ops & {"div", "sqrt"}:
             flags.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        vectors = [t for t in kernel.types if isinstance(t, Vector) and not t.scalar.is_bool]
-        widest = max(vectors, key=lambda t: (t.size, t.name), default=None)
-        hint = dialect.type_name(widest) if widest and not uses_planes else None
-        return super().lay_out(dialect, declared) | {"flags": flags, "_vector_hint": hint}
+        hinted = None if uses_planes else vector_hint(kernel)
+        hint = hinted and dialect.type_name(hinted)
+        halves = bool(dialect.used_ops & {"from_f16_bits", "to_f16_bits"})
+        return super().lay_out(dialect, declared) | {"flags": flags, "_vector_hint": hint, "_converts_halves": halves}
 
 
 TARGET = OpenCLTarget()

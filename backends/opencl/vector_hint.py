@@ -1,0 +1,44 @@
+"""Whether to give a kernel `vec_type_hint`, which stops a CPU's compiler from running several units in one vector."""
+
+from __future__ import annotations
+
+from cubeir.ir import OPERATIONS, Block, Instruction, Kernel
+from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.types import Vector
+
+# The rough cost of work on scalars, in additions. Other operations on floats are calls.
+_COSTS = {"read": 6, "write": 6, "fma": 3} | dict.fromkeys(("add", "sub", "mul", "neg", "min", "max", "cast"), 1)
+_CALL_COST = 8
+_LOOP_WEIGHT = 16
+# Running units together turns each lane of a vector access into a gather, which costs about this much.
+_GATHER_COST = 5
+
+
+def vector_hint(kernel: Kernel) -> Vector | None:
+    """The widest vector, unless the kernel only moves its vectors and spends its time on their lanes."""
+    vectors = [t for t in kernel.types if isinstance(t, Vector) and not t.scalar.is_bool]
+    if not vectors or (not any(map(_computes_on_vectors, kernel.walk())) and _gain(kernel.body) > 0):
+        return None
+    return max(vectors, key=lambda t: (t.size, t.name))
+
+
+def _is_arithmetic(instruction: Instruction) -> bool:
+    return OPERATIONS[instruction.op].lanewise and instruction.op not in ("select", "bitcast")
+
+
+def _computes_on_vectors(instruction: Instruction) -> bool:
+    return _is_arithmetic(instruction) and any(isinstance(arg.type, Vector) for arg in instruction.args)
+
+
+def _gain(block: Block) -> int:
+    """What running units together would save, less what it would cost."""
+    gain = 0
+    for each in block:
+        if each.blocks:
+            gain += sum(map(_gain, each.blocks)) * (_LOOP_WEIGHT if each.op in ("range", "loop") else 1)
+        elif each.op in ("read", "write"):
+            lanes = accessed_type(each).lanes
+            gain += _COSTS[each.op] if lanes == 1 else -_GATHER_COST * lanes
+        elif _is_arithmetic(each) and each.result and each.result.type.scalar.is_float:
+            gain += _COSTS.get(each.op, _CALL_COST)
+    return gain
