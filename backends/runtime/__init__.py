@@ -5,6 +5,8 @@ Subclass `HostDevice` if the kernels run in this process's memory, else `BaseDev
 Importing this package imports NumPy, so a backend does it only when a device is opened.
 """
 
+from cubeir.backend import Limits
+
 from .binaries import cached_binary
 from .device import BaseDevice
 from .executable import Executable, Generated, Slot, argument_slots, block_packer
@@ -16,6 +18,7 @@ __all__ = [
     "Executable",
     "Generated",
     "HostDevice",
+    "Limits",
     "Memory",
     "Slot",
     "argument_slots",
