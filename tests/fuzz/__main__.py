@@ -34,9 +34,7 @@ def main():
             path = options.out / f"{options.backend}-{seed}.cube"
             path.write_text(str(failure.case), encoding="utf-8")
             print(f"{path}: {failure}", flush=True)
-    print(
-        f"{options.backend}: {tried} kernels from seed {options.start}, {failed} failed, {time.process_time():.0f} s of CPU"
-    )
+    print(f"{options.backend}: {tried} kernels from seed {options.start}, {failed} failed")
     return bool(failed)
 
 

@@ -48,7 +48,7 @@ class Accesses(Expressions):
 
     def index(self, length):
         """Most often in range or just outside it, and often one that was used before."""
-        if self.scope.indices and self.chance(0.35):
+        if self.scope.indices and self.chance(0.45):
             return self.recent(self.scope.indices)
         t = self.index_type if self.chance(0.7) else self.integers[1]
         match self.rng.randrange(8):
@@ -120,7 +120,7 @@ class Accesses(Expressions):
     def shuffle_memory(self):
         """Close reads and writes of one list, through slices that may overlap."""
         root = self.region(writable=True).slice.list.operand
-        for _ in range(self.rng.randint(2, 4)):
+        for _ in range(self.rng.randint(3, 4)):
             part = self.rng.choice([each.slice for each in self.scope.regions if each.slice.list.operand is root])
             with self.item(part) as item:
                 if part.access is ci.ReadWrite and self.chance(0.55):
@@ -206,8 +206,12 @@ class Accesses(Expressions):
             operands = [] if kind == "load" else [value]
             if kind == "compare_exchange":
                 operands.insert(0, item.load() if self.chance(0.5) else self.value(t, 0))
+            if self.chance(0.3):
+                item.store(self.value(t, 0))
             if (old := getattr(item, f"atomic_{kind}")(*operands)) is not None:
                 self.result(old)
+            if self.chance(0.4):
+                self.result(item.load())
 
     def contended_atomic(self, part=None):
         """One kind for the whole list and no use of the old value, so that the units' order does not matter."""

@@ -155,6 +155,9 @@ class Expressions:
         return op(n, x) if self.chance(0.15) else op(x, n)
 
     def comparison(self, t=ci.bool_, depth=1, uniform=False):
+        if t.lanes == 1 < self.types[-1].lanes and self.chance(0.15):
+            lanes = self.comparison(ci.vec(t, self.types[-1].lanes), depth, uniform)
+            return self.rng.choice((ops.any, ops.all))(lanes)
         of = ci.vec(self.rng.choice(self.scalars), t.lanes)
         a, b = self.variable(of, uniform), self.value(of, depth, uniform)
         if of.scalar.is_bool:
@@ -232,10 +235,8 @@ class Expressions:
 
     def _from_vector(self, t, depth, uniform):
         vector = ci.vec(t, self.types[-1].lanes)
-        if self.chance(0.6):
+        if t.is_bool or self.chance(0.6):
             return self.value(vector, depth, uniform)[self.lane(vector, uniform)]
-        if t.is_bool:
-            return self.rng.choice((ops.any, ops.all))(self.value(vector, depth, uniform))
         v = self._summand(vector, depth, uniform)
         return ops.vector_sum(v) if self.chance(0.5) else ops.dot(v, self._summand(vector, 0, uniform))
 

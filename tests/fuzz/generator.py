@@ -1,14 +1,13 @@
 """Seeded random kernels that are well formed, free of races, and end."""
 
 import contextlib
-import math
 
 import attrs
 
 import cubeir as ci
 from cubeir import ops
 from tests.fuzz.accesses import Accesses, Region
-from tests.fuzz.cases import STRIPE, Case, fitted
+from tests.fuzz.cases import Case, fitted
 from tests.fuzz.expressions import COMPARISONS
 
 _CUBE_DIMS = ((8,), (12,), (16,), (5,), (4, 3), (2, 3, 2))
@@ -24,6 +23,8 @@ _BY_UNIT = (
     "unit_pos_y",
 )
 _BY_CUBE = ("cube_pos", "cube_pos_x", "cube_pos_y", "cube_pos_z", "cube_count", "cube_count_x")
+_BOUNDED = (ops.add, ops.sub, ops.mul, ops.floor_div, ops.div_trunc, ops.mod, ops.rem_trunc, ops.min, ops.max, ops.and_)
+_BOUNDED += (ops.or_, ops.xor, ops.shl, ops.shr, ops.saturating_add, ops.saturating_sub, ops.abs, ops.neg, ops.sign)
 _MAX_DEPTH = 4
 
 
@@ -45,16 +46,17 @@ class _Generator(Accesses):
     def __init__(self, seed, profile):
         super().__init__(seed, profile)
         self.flow, self.some_returned = _Flow(), False
-        self.budget = self.rng.randint(4, 10)
+        self.budget = self.rng.randint(3, 8)
         self.uses_planes = self.chance(0.12)
         # Each kernel leaves out some kinds of statement, and so has more of the others.
         kinds = [self.compute, self.compute, self.probe, self.use_local, self.use_local, self.use_struct, self.load]
         kinds += [self.store, self.shuffle_memory, self.masked_access, self.derive_slice, self.derive_slice]
+        kinds += [self.probe, self.measure, self.measure]
         self.plain = [kind for kind in kinds if self.chance(0.6)] + [self.compute]
         self.plain += [
             kind for kind in (self.tensor_access, self.own_atomic, self.contended_atomic) if self.chance(0.3)
         ]
-        self.nesting = [self.branch, self.branch, self.switch, self.count, self.count, self.repeat, self.visit]
+        self.nesting = [self.branch, self.branch, self.switch, self.repeat, self.visit, *[self.count] * 4]
         self.collective = [self.exchange, self.exchange, self.exchange_in_buffer] * self.chance(0.35)
         self.collective += [self.plane_operation] * 4 * self.uses_planes
 
@@ -82,8 +84,9 @@ class _Generator(Accesses):
         self.budget -= 1
         if self.collective and self.is_uniform and self.flow.depth < _MAX_DEPTH and self.chance(0.35):
             self.rng.choice(self.collective)()
-        elif self.flow.loops and self.chance(0.25):
+        elif self.flow.loops and self.chance(0.35):
             self.branch(jumps=True)
+            self.rng.choice(self.plain)()
         elif self.flow.depth < _MAX_DEPTH and self.budget > 0 and self.chance(0.35):
             self.rng.choice(self.nesting if self.flow.loops < 2 else self.nesting[:3])()
         else:
@@ -133,6 +136,16 @@ class _Generator(Accesses):
                 self.scope.indices.append(self.rng.choice((x, y)))
                 if self.chance(0.3):
                     self.load()
+
+    def measure(self):
+        """Work on small integers, then compare the result with numbers near its limits."""
+        t = self.rng.choice((self.integers[1], ci.i32))
+        a = self.small(t) - self.rng.randint(0, 4)
+        op = self.rng.choice(_BOUNDED)
+        b = self.small(t) - self.rng.randint(0, 2) if self.chance(0.5) else fitted(t, self.rng.randint(-3, 5))
+        x = self.keep(op(a) if op in (ops.abs, ops.neg, ops.sign) else op(*self.rng.sample((a, b), 2)))
+        for _ in range(2):
+            self.observe(self.rng.choice(COMPARISONS)(x, fitted(t, self.rng.randint(-4, 5))))
 
     def use_local(self):
         usable = [(local, t, uniform) for local, t, uniform in self.scope.locals if not hasattr(t, "fields")]
@@ -226,7 +239,10 @@ class _Generator(Accesses):
         if not is_constant and step > 0 and self.chance(0.3):
             runtime = self.rng.choice((self.small, self.variable))(t, uniform=uniform)
             step = runtime if runtime.constant is None else step
-        with self.k.range(start, end, step, inclusive, is_constant and self.chance(0.5)) as i, self.loop_block(uniform):
+        with self.k.range(start, end, step, inclusive, is_constant and self.chance(0.6)) as i, self.loop_block(uniform):
+            if self.chance(0.25):
+                # Its index cannot depend on the counter, so it may leave the loop.
+                self.load()
             self.scope.indices.append(self.keep(i, uniform))
             if self.chance(0.5):
                 self.observe(i)

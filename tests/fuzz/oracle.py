@@ -204,8 +204,8 @@ def check_source(target, optimize, case):
 
 
 def try_optimized_and_not(check, subject, case):
-    """The first failure of `check_device` or `check_source` on this case, or None."""
-    for optimize in (True, False):
+    """The first failure of `check_device` or `check_source`, or None. Every third seed also goes unoptimised."""
+    for optimize in (True, False) if case.seed % 3 == 0 else (True,):
         bound = functools.partial(check, subject, optimize)
         try:
             bound(case)

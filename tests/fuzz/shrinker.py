@@ -35,7 +35,7 @@ def _sweep(failure, targets, finish):
     place = 0
     while place < len(instructions := targets(kernel := failure.case.kernel)):
         target = instructions[place]
-        tries = (_retried(failure, finish(_edited(kernel, target, *edit))) for edit in _edits(target))
+        tries = (_retried(failure, finish(edited(kernel, target, *edit))) for edit in _edits(target))
         if smaller := next(filter(None, tries), None):
             failure = smaller
         else:
@@ -58,17 +58,17 @@ def _edits(instruction):
     yield from (((), arg) for arg in instruction.args if arg.type == result.type and not isinstance(arg, Const))
 
 
-def _edited(kernel, target, block, value):
+def edited(kernel, target, block, value):
     replacements = {} if value is None else {target.result: value}
 
     def edit(instructions):
-        edited = []
+        kept = []
         for each in instructions:
             if each is target:
-                edited += edit(block)
+                kept += edit(block)
             else:
-                edited.append(each.substituted(replacements).with_blocks(tuple(map(edit, each.blocks))))
-        return tuple(edited)
+                kept.append(each.substituted(replacements).with_blocks(tuple(map(edit, each.blocks))))
+        return tuple(kept)
 
     return kernel.with_body(edit(kernel.body))
 

@@ -1,0 +1,60 @@
+"""The fuzzer can fail: it catches faults that are planted in the passes and in a code generator."""
+
+from unittest import mock
+
+import pytest
+
+import cubeir as ci
+from cubeir import passes
+from cubeir.passes import exactness, forwarding, intervals, ranges, shared_memory, unrolling
+from cubeir_backends.codegen.inlining import Inliner
+from tests.fuzz import oracle
+from tests.fuzz.campaign import subject
+from tests.fuzz.cases import Case
+from tests.fuzz.generator import generate
+from tests.fuzz.shrinker import shrink
+
+FAULTS = {
+    "a comparison is off by one": mock.patch.dict(ranges._ORDERINGS, le=(False, 1)),
+    "integers never wrap": mock.patch.object(ranges, "within", return_value=True),
+    "a modulus is never negative": mock.patch.dict(intervals._RULES, mod=lambda a, b: (0, max(b[1] - 1, 0))),
+    "only stores change memory": mock.patch.object(forwarding.Accesses, "forget"),
+    "loops change no local": mock.patch.object(forwarding.Locals, "changed_by_loop", return_value={}),
+    "shared arrays never clash": mock.patch.object(shared_memory._Array, "clashes_with", return_value=False),
+    "no divisor needs a guard": mock.patch.object(exactness._Marks, "is_safe", return_value=True),
+    "unrolling forgets jumps": mock.patch.object(unrolling._Flags, "only_if", lambda self, flag, block: block),
+}
+
+
+def first_failure(name, kernels):
+    profile, attempt = subject(name)
+    return next(filter(None, (attempt(generate(seed, profile)) for seed in range(kernels))), None)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_in_a_pass_is_caught(fault):
+    with FAULTS[fault]:
+        failure = first_failure("passes", 100)
+    assert failure
+    assert isinstance(failure.error, oracle.Mismatch | ci.KernelFault), str(failure)
+    failure.check(failure.case)
+
+
+def test_a_fault_in_a_code_generator_is_caught():
+    profile, attempt = subject("opencl")
+    # Other seeds than the sample's, whose programs the device may have kept.
+    with mock.patch.object(Inliner, "before_change"):
+        failures = filter(None, (attempt(generate(seed, profile)) for seed in range(1000, 1060)))
+        assert isinstance(next(failures).error, oracle.Mismatch)
+
+
+def test_a_failure_shrinks_to_a_few_lines_that_still_fail():
+    with FAULTS["loops change no local"]:
+        failure = first_failure("passes", 100)
+        small = shrink(failure)
+        saved = Case.parse(str(small.case))
+        with pytest.raises(type(failure.error)):
+            small.check(saved)
+    assert len(list(saved.kernel.walk())) <= 12 < len(list(failure.case.kernel.walk()))
+    oracle.check_meaning(saved)
+    oracle.check_step(passes.simplify, saved)
