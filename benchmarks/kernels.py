@@ -86,11 +86,13 @@ class HandWritten:
         import pyopencl.array
 
         natives = [each for platform in cl.get_platforms() for each in platform.get_devices()]
-        context = cl.Context([next(each for each in natives if each.name.strip() == device.name)])
-        self.queue, self.to_device = cl.CommandQueue(context), pyopencl.array.to_device
+        self.context = cl.Context([next(each for each in natives if each.name.strip() == device.name)])
+        self.queue, self.to_device = cl.CommandQueue(self.context), pyopencl.array.to_device
         self.lanes, height = (16, 8) if device.vector_width >= 16 else (8, 6)
         source = Path(__file__).with_name("hand_written.cl").read_text()
-        program = cl.Program(context, source).build(f"-DSIDE={SIDE} -DLANES={self.lanes} -DHEIGHT={height} -DWIDTH=2")
+        program = cl.Program(self.context, source).build(
+            f"-DSIDE={SIDE} -DLANES={self.lanes} -DHEIGHT={height} -DWIDTH=2"
+        )
         self.kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
 
     def array(self, data: np.ndarray) -> Any:

@@ -11,7 +11,7 @@ from cubeir import ops
 from cubeir.errors import IRError
 from cubeir.ir import fragment_rules
 from cubeir.ir.rules import Mistyped
-from cubeir.scope import KernelBuilder, Tensor, Value
+from cubeir.scope import KernelBuilder, Scope, Tensor, Value
 from cubeir.tiles.config import TileScope, checked_scope, is_shape, plain
 from cubeir.tiles.coordinates import as_coordinates
 from cubeir.tiles.matrices import ALIGNED_BYTES, Runs
@@ -56,6 +56,8 @@ class Fragment(Tile):
 
     def __init__(self, k: KernelBuilder, t: FragmentType, scope: TileScope) -> None:
         self.k, self.type, self.scope = k, t, scope
+        # Until it is first changed, it is known to be zeros in the block that made it.
+        self._blank_in: Scope | None = k.scope
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -64,6 +66,9 @@ class Fragment(Tile):
     def copy_from(self, source: Tile) -> None:
         """Take the elements of a tile of the same shape, cast. The None tile gives zeros."""
         check_copy(self, source)
+        if source.is_none and self._blank_in == self.k.scope:
+            return
+        self._blank_in = None
         if isinstance(source, Fragment):
             self._copy_fragment(source)
         else:
@@ -71,6 +76,7 @@ class Fragment(Tile):
 
     def mma(self, lhs: Tile, rhs: Tile) -> None:
         """Add `lhs` times `rhs`: two fragments, or two tiles of stages. Floats of up to 32 bits are summed in f32."""
+        self._blank_in = None
         if isinstance(lhs, Fragment) and isinstance(rhs, Fragment) and lhs.scope is rhs.scope is self.scope:
             _obey(fragment_rules.check_product, self.type, lhs.type, rhs.type)
             self._add_product(lhs, rhs)

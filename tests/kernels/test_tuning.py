@@ -1,0 +1,103 @@
+import io
+import json
+import shutil
+import sys
+
+import pytest
+
+import cubeir as ci
+from cubeir.kernels import autotune, tuning
+
+
+class Job:
+    """Each variant is the seconds that it takes on a clock of the job's own. None cannot run."""
+
+    def __init__(self):
+        self.now, self.calls = 0.0, []
+
+    def perf_counter(self):
+        return self.now
+
+    def run(self, variant):
+        if variant is None:
+            raise ci.UnsupportedError("too much shared memory")
+        self.calls.append(variant)
+        self.now += variant
+
+    def tune(self, variants=(None, 3, 1, 2), key="job"):
+        self.calls.clear()
+        return autotune(ci.open_device("interpreter"), key, variants, self.run)
+
+
+@pytest.fixture
+def job(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUBEIR_CACHE_DIR", str(tmp_path / "first"))
+    monkeypatch.delenv("CUBEIR_AUTOTUNE", raising=False)
+    monkeypatch.setattr(tuning, "time", job := Job())
+    return job
+
+
+@pytest.fixture
+def record(job, monkeypatch, tmp_path):
+    """The record of an earlier tuning, in a folder that this process has not read yet."""
+    job.tune()
+    shutil.copytree(tmp_path / "first", tmp_path / "second")
+    monkeypatch.setenv("CUBEIR_CACHE_DIR", str(tmp_path / "second"))
+    (path,) = (tmp_path / "second" / "tuning").iterdir()
+    return path
+
+
+def test_the_quickest_variant_that_works_wins_and_runs_last(job):
+    assert job.tune() == job.calls[-1] == 1
+    assert set(job.calls) == {1, 2, 3}
+
+
+def test_a_record_on_disk_saves_tuning_again(job, record):
+    assert job.tune() == 1
+    assert job.calls == [1]
+
+
+def test_another_key_or_list_of_variants_is_tuned_afresh(job):
+    job.tune()
+    assert job.tune((3, 1, 0.5)) == 0.5
+    job.tune(key="other")
+    assert set(job.calls) == {1, 2, 3}
+
+
+@pytest.mark.parametrize("damage", [b"", b"\xff\x00", b"[]", b"[" * 100_000, {"version": 0}, {"best": "7"}], ids=len)
+def test_a_damaged_record_costs_time_only(job, record, damage):
+    is_edit = isinstance(damage, dict)
+    record.write_bytes(json.dumps(json.loads(record.read_text()) | damage).encode() if is_edit else damage)
+    assert job.tune() == 1
+    assert set(job.calls) == {1, 2, 3}
+    assert json.loads(record.read_text())["best"] == "1"
+
+
+def test_a_cache_that_cannot_be_written_costs_one_tuning_a_process(job, tmp_path):
+    (tmp_path / "first").write_text("a file where the folder should be")
+    assert job.tune() == job.tune() == 1
+    assert job.calls == [1]
+
+
+def test_turned_off_it_takes_the_first_that_works_whatever_is_recorded(job, record, monkeypatch):
+    monkeypatch.setenv("CUBEIR_AUTOTUNE", "Off")
+    assert job.tune() == 3
+    assert job.calls == [3]
+
+
+def test_with_no_variant_that_works_the_reason_is_raised(job):
+    with pytest.raises(ci.UnsupportedError, match="shared memory"):
+        job.tune((None, None))
+    with pytest.raises(ci.CubeError, match="no variant"):
+        job.tune(())
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "seconds", "shows"), [(True, 2, True), (True, 0.002, False), (False, 2, False)]
+)
+def test_progress_shows_only_on_a_terminal_and_when_slow(job, monkeypatch, is_terminal, seconds, shows):
+    stream = io.StringIO()
+    stream.isatty = lambda: is_terminal
+    monkeypatch.setattr(sys, "stderr", stream)
+    job.tune((seconds, 2 * seconds))
+    assert ("tuning job" in stream.getvalue()) == shows
