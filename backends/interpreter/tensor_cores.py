@@ -13,7 +13,7 @@ from .values import Array, spread
 
 def _by_plane(batch: Batch, registers: Array, dtype: Any) -> Array:
     """Each unit's bytes as that dtype, with the axes (plane, unit, item)."""
-    items = np.ascontiguousarray(spread(registers, batch.size).T).view(dtype)
+    items: Array = np.ascontiguousarray(spread(registers, batch.size).T).view(dtype)
     return items.reshape(-1, PLANE_DIM, items.shape[-1])
 
 

@@ -17,6 +17,9 @@ from .memory import Memory, Slice
 from .races import Kind, Touches
 from .values import EVERY_UNIT, Array, spread, zeros
 
+# In steps of the budget, so that an endless loop ends about as soon in validate mode.
+_WATCHING_COST = 20
+
 
 def read(
     batch: Batch, instruction: Instruction, active: Array, part: Slice, t: Numeric, places: Array, mask: Array | None
@@ -86,6 +89,7 @@ def _filled(shape: tuple[int, ...], array: Array) -> Array:
 def _watch(
     batch: Batch, instruction: Instruction, memory: Memory, t: Scalar, places: Array, mask: Array, kind: Kind
 ) -> None:
+    batch.steps += _WATCHING_COST
     launch, touches = batch.launch, Touches(*_chosen(batch, mask, places, batch.units, batch.epoch))
     only_writes = kind is Kind.WRITE or instruction.options[:1] == ("store",)
     if memory.row_bytes and not only_writes and (unwritten := memory.shadow.first_unwritten(touches, t.size)):

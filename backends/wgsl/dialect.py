@@ -18,7 +18,7 @@ from .reserved import RESERVED
 
 # The entry point's parameter for each topology value: its name, builtin and type.
 BUILTINS = {
-    "unit_pos": ("unit_index", "local_invocation_index", "u32"),
+    "unit_pos": ("unit_pos", "local_invocation_index", "u32"),
     "plane_dim": ("plane_size", "subgroup_size", "u32"),
     **{f"unit_pos_{axis}": ("unit_id", "local_invocation_id", "vec3<u32>") for axis in "xyz"},
     **{f"cube_pos_{axis}": ("cube_id", "workgroup_id", "vec3<u32>") for axis in "xyz"},
@@ -108,34 +108,36 @@ class WgslDialect(Dialect):
     def spell(self, instruction: Instruction, operands: Sequence[Expr]) -> Expr:
         args = instruction.args
         if instruction.op in _FOLDED_WRONGLY and not self.kernel.fast_math:
-            operands = [self._disguised(arg, operand) for arg, operand in zip(args, operands, strict=True)]
+            pairs = zip(args, operands, strict=True)
+            operands = [self._disguised(arg.type, x) if _is_special(arg) else x for arg, x in pairs]
+        elif instruction.op == "sub" and args[0] is args[1] and args[0].type.scalar.is_float:
+            operands = [operands[0], self._disguised(args[1].type, operands[1])]
         if args and type(args[0]) is Const and all(type(arg) is Const for arg in args):
             operands = [self._at_run_time(args[0].type, operands[0]), *operands[1:]]
         if instruction.op == "select":
             operands = [operands[0], *map(_closed, operands[1:])]
         elif instruction.op in ("shl", "shr") and args[1].type.scalar is not u32:
-            count = vec(u32, args[1].type.lanes)
-            is_constant = isinstance(args[1], Const)
-            converted = (
-                self.literal(Const(count, args[1].value)) if is_constant else call(self.type_name(count), operands[1:])
-            )  # type: ignore[union-attr]
-            operands = [operands[0], converted]
+            count, t = args[1], vec(u32, args[1].type.lanes)
+            if isinstance(count, Const):
+                operands = [operands[0], self.literal(Const(t, count.value))]
+            else:
+                operands = [operands[0], call(self.type_name(t), operands[1:])]
         return super().spell(instruction, operands)
 
     def _at_run_time(self, t: Numeric, constant: Expr) -> Expr:
         """WGSL evaluates constant expressions early, and refuses those that overflow or leave an array."""
         return call(self.helper("at_run_time", t), [constant])
 
-    def _disguised(self, arg: Operand, operand: Expr) -> Expr:
-        """Mesa folds `x * 0.0` and `x / 0.0` as if all numbers were finite, unless it cannot see the constant."""
-        if type(arg) is not Const or not arg.type.scalar.is_float or all(x and math.isfinite(x) for x in arg.lanes):
-            return operand
-        return call(self.helper("disguised", arg.type, bits=self.type_name(unsigned(arg.type))), [operand])
+    def _disguised(self, t: Numeric, x: Expr) -> Expr:
+        """Mesa folds `x * 0.0`, `x / 0.0`, `x - x` and a cast to f32 and back as if floats were real numbers."""
+        return call(self.helper("disguised", t, bits=self.type_name(unsigned(t))), [x])
 
     def spell_cast(self, instruction: Instruction) -> Speller:
         source, target = instruction.args[0].type, result_type(instruction)
         if source.scalar.is_float and target.scalar.is_integer and not instruction.options:
             return self.from_table(instruction)
+        if source.scalar is f64 and target.scalar is f32 and not self.kernel.fast_math:
+            return lambda operands: self._disguised(target, call(self.type_name(target), operands))
         if source.scalar.is_integer and target.scalar.is_integer and source.scalar.bits < target.scalar.bits:
             # naga extends by the target's sign, where the source's must decide.
             wide = signed(target) if source.scalar.is_signed else unsigned(target)
@@ -144,7 +146,7 @@ class WgslDialect(Dialect):
         return spelling(f"{self.type_name(target)}({{0}})")
 
     def spell_uniform(self, instruction: Instruction) -> Speller:
-        return spelling(f"{self.helper('made_uniform', result_type(instruction))}({{0}}, unit_index)")
+        return spelling(f"{self.helper('made_uniform', result_type(instruction))}({{0}}, unit_pos)")
 
     def read(self, instruction: Instruction, memory: str, position: Expr) -> Expr:
         return super().read(instruction, memory, self._position(instruction, position))
@@ -162,10 +164,22 @@ class WgslDialect(Dialect):
         # A constant index must lie within what any array could have, and would make a table's item a constant.
         if isinstance(index, Const) and (t.space == "constant" or index.value >= (t.length or 2**31 // t.item.size)):
             position = self._at_run_time(index.type, position)
+        elif isinstance(index, Const):
+            return self.scalar_literal(u32, index.value)
+        elif isinstance(index, Const):
+            # naga cannot convert a 64-bit literal.
+            return self.scalar_literal(u32, index.value)
         return position if index.type is u32 else call("u32", [position])
 
     def barrier(self, orders_buffers: bool) -> list[str]:
         return ["storageBarrier()"] * orders_buffers + ["workgroupBarrier()"]
+
+
+def _is_special(operand: Operand) -> bool:
+    """Whether it is a float constant with a zero, an infinity or a NaN."""
+    if type(operand) is not Const or not operand.type.scalar.is_float:
+        return False
+    return not all(lane and math.isfinite(lane) for lane in operand.lanes)
 
 
 def _has_literal(t: Scalar, number: float) -> bool:

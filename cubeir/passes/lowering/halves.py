@@ -43,7 +43,9 @@ class _Computed(Rewriter):
     def lower(self, instruction: Instruction) -> Value:
         assert instruction.result
         t = instruction.result.type
-        args = [arg.cast(f32) if arg.type.scalar in _HALVES else arg for arg in self.values(instruction)]
+        halves = [arg for arg in dict.fromkeys(instruction.args) if arg.type.scalar in _HALVES]
+        widened = {arg: self.value(arg).cast(f32) for arg in halves}
+        args = [widened[arg] if arg in widened else self.value(arg) for arg in instruction.args]
         if instruction.op == "cast":
             return (_as_f32(args[0], t.scalar) if t.scalar in _HALVES else args[0]).cast(t)
         result: Value = _fused(*args) if instruction.op == "fma" else self.emit(instruction.op, *args)

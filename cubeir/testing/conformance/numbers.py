@@ -20,7 +20,7 @@ ROWS = 768
 
 
 def turn_of(t: Scalar) -> int:
-    """A number by which types take turns. tf32 and flex32 go with f32, so that a compiler's cache knows their source."""
+    """A number by which types take turns. tf32 and flex32 go with f32, so that their source is already compiled."""
     return list(SCALARS.values()).index(f32 if t.is_float and t.bits == 32 else t)
 
 

@@ -5,9 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from cubeir import ops
-from cubeir.testing.conformance.numbers import held, sample, sharpest_rows, width_for
-from cubeir.testing.conformance.trial import Cases, Trial
-from cubeir.types import LANES, SCALARS, Scalar, bool_, f16, f32, i8, i32, struct, u8, u16, u32, vec
+from cubeir.testing.conformance import references
+from cubeir.testing.conformance.numbers import (
+    ROWS,
+    columns,
+    held,
+    rounded,
+    sample,
+    sharpest_rows,
+    smallest_normal,
+    width_for,
+)
+from cubeir.testing.conformance.trial import Cases, Expected, Trial
+from cubeir.types import LANES, SCALARS, Scalar, bool_, f16, f32, f64, i8, i32, struct, u8, u16, u32, vec
 
 CASES = Cases()
 
@@ -76,6 +86,31 @@ def _chains(trial: Trial) -> None:
     trial.expect("two minus signs in a row", ops.neg(-top), i32.max_value)
     half = trial.scalar("half", f16, 2048.0)
     trial.expect("f16 rounds after each sum", half + 1 + 1, 2048.0)
+
+
+@CASES.add("values/tempting-rewrites/{}", [f16, f32, f64])
+def _tempting_rewrites(trial: Trial, t: Scalar) -> None:
+    """What a compiler that takes floats for real numbers would simplify."""
+    k, (a, b, c) = trial.start(ROWS // 64, cube_dim=64), columns(t)
+    x, y, z = (trial.buffer(name, t, data)[k.absolute_pos] for name, data in zip("abc", (a, b, c), strict=True))
+    for op in ("eq", "ne", "lt", "le", "gt", "ge", "sub", "div", "min", "rem_trunc"):
+        result = getattr(ops, op)(x, x)
+        same = references.lanewise(op, t, result.type, a, a)
+        trial.expect(f"{op} of a number and itself", result, Expected(same, op, (a, a)))
+    for op in ("lt", "ge"):
+        holds = references.lanewise(op, t, bool_, a, b).astype(bool)
+        trial.expect(f"not {op}", ~getattr(ops, op)(x, y), Expected(~holds, "", (a, b)))
+        chosen = ops.select(getattr(ops, op)(x, y), x, y)
+        trial.expect(f"a choice by {op}", chosen, Expected(np.where(holds, a, b), "min", (a, b)))
+    with np.errstate(all="ignore"):
+        product = rounded(t, a * b)
+        is_tiny = (product != 0) & (np.abs(product) < smallest_normal(t))
+        trial.expect("a product that is not fused", x * y + z, Expected(product + c, "fma", (a, b, c), is_tiny))
+    trial.expect("to f32 and back", x.cast(f32).cast(t), Expected(rounded(f32, a), "", (a,)))
+    whole = references.cast(t, i32, a)
+    trial.expect("to i32 and back", x.cast(i32).cast(t), Expected(references.cast(i32, t, whole), "", (a,)))
+    number = trial.scalar("number", i32, 2**24 + 1)
+    trial.expect("from i32 and back", number.cast(f32).cast(i32), [2**24] * ROWS)
 
 
 @CASES.add("values/structs")
