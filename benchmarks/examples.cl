@@ -2,7 +2,7 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
-__attribute__((reqd_work_group_size(256, 1, 1)))
+__attribute__((reqd_work_group_size(256, 1, 1))) __attribute__((vec_type_hint(float4)))
 kernel void saxpy(float a, global const float4* restrict x, global float4* restrict y, uint count) {
     const size_t i = get_global_id(0);
     if (i < count) y[i] = a * x[i] + y[i];
@@ -27,11 +27,12 @@ kernel void tiled_matmul(
     global const float* a, global const float* b, global float* c, uint inner, uint2 a_step, uint2 b_step, uint2 c_step
 ) {
     local float a_tile[16][16], b_tile[16][16];
-    const uint x = get_local_id(0), y = get_local_id(1), column = get_global_id(0), row = get_global_id(1);
+    const size_t x = get_local_id(0), y = get_local_id(1);
+    const uint column = get_global_id(0), row = get_global_id(1);
     float total = 0;
     for (uint start = 0; start < inner; start += 16) {
-        a_tile[y][x] = a[row * a_step.x + (start + x) * a_step.y];
-        b_tile[y][x] = b[(start + y) * b_step.x + column * b_step.y];
+        a_tile[y][x] = a[row * a_step.x + (start + (uint)x) * a_step.y];
+        b_tile[y][x] = b[(start + (uint)y) * b_step.x + column * b_step.y];
         barrier(CLK_LOCAL_MEM_FENCE);
         for (uint i = 0; i < 16; i++) total += a_tile[y][i] * b_tile[i][x];
         barrier(CLK_LOCAL_MEM_FENCE);

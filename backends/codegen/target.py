@@ -74,6 +74,10 @@ class Target:
         """The type in which a scalar parameter's bytes are passed."""
         return t
 
+    def tune(self, kernel: Kernel, features: frozenset[str]) -> Kernel:
+        """A last step for an optimised kernel, to suit the target's own compiler."""
+        return kernel
+
     def entry_point(self, name: str) -> str:
         return name
 
@@ -142,7 +146,7 @@ class Target:
         kernel = _apply(lowering.lower_storage(flattened, self.MEMORY), self.LOWERINGS)
         if kernel is not flattened or not flattened.ops <= plain or plain & TOPOLOGY:
             kernel = _apply(fold_constants(kernel), TIDY if optimize else ())
-        return kernel, positions
+        return self.tune(kernel, features) if optimize else kernel, positions
 
     def _lower_function(self, function: Kernel) -> Kernel:
         return _apply(function, (mark_exact, *self.LOWERINGS, fold_constants, *TIDY))

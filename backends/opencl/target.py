@@ -13,6 +13,7 @@ from ..codegen.declarations import Declarations
 from ..codegen.dialect import Dialect
 from ..codegen.target import PORTABLE_TYPES
 from .dialect import SPELLINGS, OpenCLDialect
+from .positions import widen_unit_positions
 from .vector_hint import vector_hint
 
 # The one size that all of Intel's processors and GPUs offer.
@@ -44,6 +45,9 @@ class OpenCLTarget(CTarget):
 
     def plane_feature(self, features: frozenset[str]) -> str:
         return "intel_subgroups" if "intel_subgroups" in features else "subgroups"
+
+    def tune(self, kernel: Kernel, features: frozenset[str]) -> Kernel:
+        return widen_unit_positions(kernel) if "u64" in features else kernel
 
     def lay_out(self, dialect: Dialect, declared: Declarations) -> dict[str, Any]:
         kernel = dialect.kernel

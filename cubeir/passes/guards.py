@@ -9,7 +9,7 @@ from cubeir.errors import CubeError, KernelFault, Location
 from cubeir.ir import Instruction, Kernel, Param, Var
 from cubeir.passes.rewriting import Rewriter
 from cubeir.scope import Value
-from cubeir.types import Access, ListType, bool_, i64, u32, unsigned
+from cubeir.types import Access, ListType, Scalar, bool_, i64, u32, unsigned
 from cubeir.types.numbers import wrap
 
 Mode = Literal["checked", "unchecked", "validate"]
@@ -92,7 +92,7 @@ class _Guards(Rewriter):
 
     def below(self, index: Value, length: Value) -> Value:
         """`0 <= index < length`, for an index of any integer type."""
-        t = length.type
+        t: Scalar = length.type
         if index.constant is not None:
             fits = 0 <= index.constant <= t.max_value
             return self.k.const(t, index.constant) < length if fits else self.k.const(bool_, False)

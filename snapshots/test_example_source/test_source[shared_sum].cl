@@ -21,44 +21,44 @@ kernel void shared_sum_kernel(
     uint sums_len
 ) {
     local float partial[256];
-    const uint unit = (uint)get_local_id(0);
+    const ulong unit = (ulong)get_local_id(0);
     const uint absolute_pos = absolute_pos_u32();
     const uint product_n9 = (uint)get_num_groups(0) * ((uint)get_group_id(1) + (uint)get_num_groups(1) * (uint)get_group_id(2));
     const uint cube_pos = (uint)get_group_id(0) + product_n9;
     partial[unit] = absolute_pos < x_len ? x[absolute_pos] : 0.0f;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 128u) {
-        partial[unit] += partial[unit + 128u];
+    if (unit < 128ul) {
+        partial[unit] += partial[unit + 128ul];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 64u) {
-        partial[unit] += partial[unit + 64u];
+    if (unit < 64ul) {
+        partial[unit] += partial[unit + 64ul];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 32u) {
-        partial[unit] += partial[unit + 32u];
+    if (unit < 32ul) {
+        partial[unit] += partial[unit + 32ul];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 16u) {
-        partial[unit] += partial[unit + 16u];
+    if (unit < 16ul) {
+        partial[unit] += partial[unit + 16ul];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 8u) {
-        partial[unit] += partial[unit + 8u];
+    if (unit < 8ul) {
+        partial[unit] += partial[unit + 8ul];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 4u) {
-        partial[unit] += partial[unit + 4u];
+    if (unit < 4ul) {
+        partial[unit] += partial[unit + 4ul];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 2u) {
-        partial[unit] += partial[unit + 2u];
+    if (unit < 2ul) {
+        partial[unit] += partial[unit + 2ul];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (unit < 1u) {
+    if (unit < 1ul) {
         partial[unit] += partial[1u];
     }
-    if (unit == 0u) {
+    if (unit == 0ul) {
         if (cube_pos < sums_len) sums[cube_pos] = partial[0u];
     }
 }

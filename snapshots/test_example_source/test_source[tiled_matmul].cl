@@ -26,23 +26,23 @@ kernel void tiled_matmul_kernel(
 ) {
     local float a_tile[256];
     local float b_tile[256];
-    const uint x = (uint)get_local_id(0);
-    const uint y = (uint)get_local_id(1);
+    const ulong x = (ulong)get_local_id(0);
+    const ulong y = (ulong)get_local_id(1);
     const uint row = (uint)get_global_id(1);
     const uint column = (uint)get_global_id(0);
     float total = 0.0f;
-    const uint y_times_16 = y * 16u;
-    const uint slot = y_times_16 + x;
+    const ulong y_times_16 = y * 16ul;
+    const ulong slot = y_times_16 + x;
     const uint row_times_a_stride0 = row * a_stride0;
     const uint column_times_b_stride1 = column * b_stride1;
     for (uint start = 0u; start < a_shape1; start += min(16u, a_shape1 - start)) {
-        const uint start_plus_x = start + x;
-        a_tile[slot] = row < a_shape0 && start_plus_x < a_shape1 ? a[row_times_a_stride0 + start_plus_x * a_stride1] : 0.0f;
-        const uint start_plus_y = start + y;
-        b_tile[slot] = start_plus_y < b_shape0 && column < b_shape1 ? b[start_plus_y * b_stride0 + column_times_b_stride1] : 0.0f;
+        const uint sum_x3 = start + (uint)x;
+        a_tile[slot] = row < a_shape0 && sum_x3 < a_shape1 ? a[row_times_a_stride0 + sum_x3 * a_stride1] : 0.0f;
+        const uint sum_a7 = start + (uint)y;
+        b_tile[slot] = sum_a7 < b_shape0 && column < b_shape1 ? b[sum_a7 * b_stride0 + column_times_b_stride1] : 0.0f;
         barrier(CLK_LOCAL_MEM_FENCE);
         for (uint i = 0u; i < 16u; i++) {
-            total += a_tile[y_times_16 + i] * b_tile[i * 16u + x];
+            total += a_tile[y_times_16 + (ulong)i] * b_tile[(ulong)(i * 16u) + x];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

@@ -51,7 +51,9 @@ class _Topology(Rewriter):
         inner, self.draft.current = self.draft.current, self.draft.root
         value = self.get(instruction.op)
         self.draft.current = inner
-        if instruction.result.name or not instruction.op.endswith(("_x", "_y", "_z", "_dim")):
+        if instruction.result.name or not (
+            instruction.op.endswith(("_x", "_y", "_z", "_dim")) or instruction.op in self.native
+        ):
             value.named(instruction.result.name or instruction.op)
         return value
 

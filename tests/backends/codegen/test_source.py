@@ -123,3 +123,14 @@ def test_planes_need_a_whole_number_of_them_in_the_cube():
 def test_features_are_a_set_of_strings():
     with pytest.raises(ci.CubeError, match="set of strings"):
         ci.emit(unary(abs), "wgsl", features="f64")
+
+
+def test_a_shared_index_that_relies_on_wrapping_still_wraps(device):
+    k = ci.KernelBuilder("case", cube_dim=4)
+    out, ring = k.buffer("out", ci.u32, ci.ReadWrite), k.shared(ci.u32, 4)
+    ring[k.unit_pos] = k.unit_pos * 10
+    k.sync_cube()
+    out[k.unit_pos] = ring[k.unit_pos + 0xFFFFFFFF]
+    got = np.zeros(4, np.uint32)
+    device.compile(k.build()).launch(1, got)
+    assert got.tolist() == [0, 0, 10, 20]
