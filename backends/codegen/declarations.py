@@ -43,22 +43,28 @@ class Declarations:
         kernel = dialect.kernel
         self._accesses = accesses_by_list(kernel)
         self.known: dict[Operand, Expr] = {}
-        self.params = [self._declare(param.var, "") for param in kernel.params]
+        self.params = [self._declare(param.var, identifier(param.name)) for param in kernel.params]
         lists = [each for each in kernel.body if each.op in ("shared", "table")]
-        self.shared = [self._list(each, "shared_items") for each in lists if each.op == "shared"]
-        self.tables = [self._list(each, "table") for each in lists if each.op == "table"]
+        self.shared = [self._list(each) for each in lists if each.op == "shared"]
+        self.tables = [self._list(each) for each in lists if each.op == "table"]
 
-    def _list(self, instruction: Instruction, default_name: str) -> Declaration:
+    def _list(self, instruction: Instruction) -> Declaration:
         assert instruction.result
-        declared, item = self._declare(instruction.result, default_name), instruction.result.type.item
+        name, item = instruction.result.name, instruction.result.type.item
+        if instruction.op == "shared":
+            wish = identifier(name or "shared_items")
+        else:
+            # A table stands beside every function that C's headers declare.
+            wish = f"{identifier(name).removesuffix('_table')}_table" if name else "table"
+        declared = self._declare(instruction.result, wish)
         declared.alignment = max([declared.alignment, *instruction.options])
         declared.is_overaligned = declared.alignment > item.size
         items: Any = instruction.args or [Const.of(item, 0)] * (instruction.op == "table")
         declared.items = tuple(self._dialect.literal(each).text for each in items)
         return declared
 
-    def _declare(self, var: Var, default_name: str) -> Declaration:
-        name, t, dialect = self._names.claim(identifier(var.name or default_name)), var.type, self._dialect
+    def _declare(self, var: Var, wish: str) -> Declaration:
+        name, t, dialect = self._names.claim(wish), var.type, self._dialect
         if not isinstance(t, ListType):
             self.known[var] = dialect.argument(name)
             return Declaration(name, dialect.type_name(t), t.size, t.size)

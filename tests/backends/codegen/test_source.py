@@ -54,7 +54,7 @@ def test_names_that_targets_keep_for_themselves_still_work(device):
         total = x[0] // x[1]
         for name in TAKEN_NAMES:
             total = ops.min(total + k.scalar(name, ci.i32), 1000).named(name)
-        x[0] = total + k.absolute_pos.cast(ci.i32)
+        x[0] = total + k.const_array(ci.i32, [0, 5], name="remquo")[k.absolute_pos]
         data = np.array([7, 2], np.int32)
         device.compile(k.build()).launch(1, data, *[1] * len(TAKEN_NAMES))
         assert data[0] == 3 + len(TAKEN_NAMES)
