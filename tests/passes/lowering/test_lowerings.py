@@ -45,6 +45,10 @@ def scalars(kernel):
     return {each.result.type.scalar for each in kernel.walk() if each.result and hasattr(each.result.type, "scalar")}
 
 
+def made_by(kernel, *names):
+    return {each.result.type for each in uses(kernel, *names) if not each.options}
+
+
 def uses(kernel, *names):
     return [each for each in kernel.walk() if each.op in names]
 
@@ -61,8 +65,8 @@ STEPS = [
     (lowering.hold_narrow_integers_wide, lambda k: all(t.bits == 32 or t is ci.bool_ for t in scalars(k))),
     (lowering.lower_control_flow, lambda k: not uses(k, "switch", "range")),
     (lowering.mask_shift_counts, lambda k: all("exact" in i.options for i in uses(k, "shl", "shr"))),
-    (lowering.wrap_signed_arithmetic, lambda k: all(i.options or not i.result.type.scalar.is_signed for i in uses(k, "mul"))),
-    (partial(lowering.split_vectors, max_lanes=1), lambda k: all(i.result.type.lanes == 1 for i in uses(k, "add", "shl"))),
+    (lowering.wrap_signed_arithmetic, lambda k: not any(t.scalar.is_signed for t in made_by(k, "mul"))),
+    (partial(lowering.split_vectors, max_lanes=1), lambda k: all(t.lanes == 1 for t in made_by(k, "select"))),
 ]  # fmt: skip
 
 
