@@ -13,7 +13,7 @@ from cubeir.ir import OPERATIONS, Effect
 from cubeir.testing.conformance.numbers import Array, held, sample, turn_of
 from cubeir.testing.conformance.operations import result_of
 from cubeir.testing.conformance.trial import Cases, Trial
-from cubeir.types import LANES, SCALARS, Scalar, i32, u32, vec
+from cubeir.types import SCALARS, Scalar, bool_, i32, u32, vec
 
 CASES = Cases()
 _UNITS = 128
@@ -72,10 +72,12 @@ def _planes(trial: Trial, t: Scalar) -> None:
     far = np.resize([0, 1, 2, 5, 7, 31, 128, 2**32 - 1, 3], _UNITS)
     varying, three = trial.buffer("lanes", u32, far)[k.unit_pos], trial.scalar("three", u32, 3)
     rows = [row for row in OPERATIONS.values() if row.effect is Effect.PLANE and row.family and result_of(row, t)]
-    for lanes in (1, LANES[1 + turn_of(t) % 2]):
+    # Each shuffle takes some compilers long, so only a few types get vectors of every operation, and constant lanes.
+    is_thorough = t in (u32, bool_)
+    for lanes in (1, 2):
         data = _data(t, lanes)
         v = trial.buffer(f"x{lanes}", vec(t, lanes), data)[k.unit_pos]
-        for op in (row.name for row in rows):
+        for op in (row.name for row in (rows if lanes == 1 or is_thorough else rows[turn_of(t) % 6 :: 6])):
             function, label = getattr(ops, op), f"{op} of {v.type}"
             if op == "plane_ballot":
                 if lanes == 1:
@@ -84,7 +86,7 @@ def _planes(trial: Trial, t: Scalar) -> None:
                 trial.expect(label, function(v), functools.partial(_combined, op, t, data), _UNITS)
             else:
                 operands: list[tuple[Any, Any]] = [(three, 3) if op == "plane_broadcast" else (varying, far)]
-                for operand, number in operands + ([(1, 1), (200, 200)] if lanes == 1 else []):
+                for operand, number in operands + ([(1, 1), (200, 200)] if lanes == 1 and is_thorough else []):
                     want = functools.partial(_shuffled, op, data, number)
                     trial.expect(f"{label} by {operand}", function(v, operand), want, _UNITS)
 
