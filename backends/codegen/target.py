@@ -145,7 +145,7 @@ class Target:
         flattened, positions = lowering.flatten_arguments(kernel, self.carrier)
         kernel = _apply(lowering.lower_storage(flattened, self.MEMORY), self.LOWERINGS)
         if kernel is not flattened or not flattened.ops <= plain or plain & TOPOLOGY:
-            kernel = _apply(fold_constants(kernel), TIDY if optimize else ())
+            kernel = _apply(kernel, TIDY if optimize else (fold_constants,))
         return self.tune(kernel, features) if optimize else kernel, positions
 
     def _lower_function(self, function: Kernel) -> Kernel:

@@ -72,7 +72,7 @@ class Locals(_Contents):
         self.still_read: set[Operand] = set()
 
     def handler(self, op: str, t: Any) -> Handler | None:
-        return {"local": self.declare, "get": self.get, "set": self.set}.get(op)
+        return getattr(self, op) if op in ("local", "get", "set") else None
 
     def targets(self, block: tuple[Instruction, ...]) -> list[Any]:
         return [each.args[0] for each in block if each.op == "set"]
@@ -80,7 +80,7 @@ class Locals(_Contents):
     def forget(self, target: Any) -> None:
         self.sweep.remember(self.values, target, None)
 
-    def declare(self, instruction: Instruction) -> Outcome:
+    def local(self, instruction: Instruction) -> Outcome:
         self.sweep.remember(self.values, instruction.result, instruction.args[0])
         return instruction
 
@@ -123,7 +123,7 @@ class Accesses(_Contents):
     def handler(self, op: str, t: Any) -> Handler | None:
         if op in CHANGE_ANY_LIST or op == "modify":
             return self.disturb
-        return {"array": self.declare, "read": self.read, "write": self.write}.get(op)
+        return getattr(self, op) if op in ("array", "read", "write") else None
 
     def targets(self, block: tuple[Instruction, ...]) -> list[Any]:
         """Lists, and None for all of them."""
@@ -137,7 +137,7 @@ class Accesses(_Contents):
         self.change(instruction.args[0] if instruction.op == "modify" else None)
         return instruction
 
-    def declare(self, instruction: Instruction) -> Outcome:
+    def array(self, instruction: Instruction) -> Outcome:
         assert instruction.result
         item = instruction.result.type.item
         zeros = {_THE_REST: (Const.of(item, 0), TRUE)}

@@ -128,7 +128,14 @@ class Facts:
         least, most = self.interval(a)
         if most + margin <= low or least + margin > high:
             return most + margin <= low
+        if not self.is_related(a, True) and not self.is_related(b, False):
+            return a is b and margin <= 0
         return self.proves(self.sum(a).minus(self.sum(b), margin))
+
+    def is_related(self, value: Operand, from_above: bool) -> bool:
+        """Whether more is known of a value, on that side, than its own bounds."""
+        key = value, from_above
+        return value in self.sums or value in self.choices or key in self.learned or key in self.defining
 
     def _proves(self, claim: Sum, depth: int) -> bool:
         if self.highest(claim) <= 0:

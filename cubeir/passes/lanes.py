@@ -13,7 +13,7 @@ _LOOK_BACK = 16
 
 class Lanes(Step):
     def handler(self, op: str, t: Any) -> Handler | None:
-        return {"lane": self.lane, "with_lane": self.with_lane, "vector": self.vector}.get(op)
+        return getattr(self, op) if op in ("lane", "with_lane", "vector") else None
 
     def lane(self, instruction: Instruction) -> Outcome:
         vector, lane = instruction.args[0], int(instruction.options[0])

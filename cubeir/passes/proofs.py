@@ -35,7 +35,8 @@ class Proofs(Ranges):
             return self.select if op == "select" else self.logic
         if isinstance(t, Numeric) and t.scalar.is_float:
             return self.check if op == "check" else None
-        return {"check": self.check, "fits": self.fits, "range": self.range}.get(op, self.value)
+        handler: Handler = getattr(self, op) if op in ("check", "fits", "range") else self.value
+        return handler
 
     def guarded(self, instruction: Instruction) -> Outcome:
         args, at = instruction.args, _CONDITIONS[instruction.op]

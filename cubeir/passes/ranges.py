@@ -227,7 +227,7 @@ class Ranges(Step):
         elif op in ("and_", "or_"):
             answers, decisive = {self.decide(arg, depth - 1) for arg in args}, op == "or_"
             answer = decisive if decisive in answers else None if None in answers else not decisive
-        if answer is None and test.result:
+        if answer is None and test.result and depth == _CONDITION_DEPTH:
             self.undecided[test.result] = self.context[None]
         return answer
 

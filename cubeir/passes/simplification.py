@@ -28,7 +28,11 @@ def simplify(kernel: Kernel) -> Kernel:
     idle = 0
     for each in passes * _MAX_ROUNDS:
         before, kernel = kernel, each(kernel)
-        idle = idle + 1 if kernel is before else 0
+        if kernel is before:
+            idle += 1
+        else:
+            # Only loops and locals make the walk look ahead, so without them it leaves nothing for itself to do.
+            idle = int(each is simplify_values and before.ops.isdisjoint(("loop", "range", "local")))
         if idle == len(passes):
             break
     return kernel
