@@ -56,7 +56,7 @@ class Batch:
         unit, *numbers = first_where(mask, self.units, *values)
         return [self.launch.describe_unit(unit), *numbers]
 
-    def position(self, op: str) -> Array:
+    def position(self, op: str) -> Any:
         """A topology value, as u64."""
         name, _, axis = op.rpartition("_") if op[-2] == "_" else (op, "", "")
         cube_dim, cubes = self.launch.kernel.cube_dim, self.launch.cubes

@@ -110,8 +110,8 @@ def _guard_test(instruction: Instruction) -> Function | None:
     t = instruction.result.type.scalar
     if not t.is_integer:
         return None
-    from_float = instruction.args[0].type.scalar.is_float
-    return partial(floats.needs_saturating, t) if from_float else integers.NEEDS_GUARD.get(instruction.op)
+    is_cast = instruction.op == "cast"
+    return partial(floats.needs_saturating, t) if is_cast else integers.NEEDS_GUARD.get(instruction.op)
 
 
 def _table(var: Var, items: tuple[Any, ...]) -> Any:

@@ -64,7 +64,8 @@ def _as_f32(x: Value, half: Scalar) -> Value:
     if source is f64:
         # Rounded to odd by its bits, since a shader compiler may take a cast to f32 and back for no change.
         bits, dropped = x.bitcast(unsigned(x.type)), (1 << f64.precision - f32.precision) - 1
-        return ((bits | (bits & dropped) + dropped) & u64.max_value - dropped).bitcast(x.type).cast(f32)
+        odd: Value = (bits | (bits & dropped) + dropped) & u64.max_value - dropped
+        return odd.bitcast(x.type).cast(f32)
     rounded = x.cast(f32)
     # An integer too long for f32 is past the largest f16 anyway.
     if source is f32 or (source.is_integer and (source.bits <= 16 or half is f16)):
