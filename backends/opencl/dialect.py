@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from cubeir.ir import Instruction
+from cubeir.ir import Const, Instruction, Operand
 from cubeir.passes.lowering.storage_plan import accessed_type
-from cubeir.types import Numeric, Scalar, bool_, f32, f64, i8, i16, i32, i64, signed, u8, u16, u32, u64
+from cubeir.types import Numeric, Scalar, bool_, f32, f64, i8, i16, i32, i64, signed, u8, u16, u32, u64, unsigned
+from cubeir.types.numbers import to_bits
 
 from ..codegen.c_dialect import C_SPELLINGS, CDialect, c_math
 from ..codegen.dialect import Speller, result_type
@@ -69,6 +71,32 @@ _RESERVED = r"""
 """
 
 
+class _Natural(Expr):
+    """An int that is not negative, cast to uint. It indexes better as it was, since an int cannot wrap."""
+
+    uncast: Expr
+
+    @classmethod
+    def of(cls, operands: Sequence[Expr]) -> Expr:
+        cast = cls(*spelling("(uint){0}")(operands))
+        cast.uncast = operands[0]
+        return cast
+
+
+def _index(position: Expr) -> Expr:
+    return position.uncast if isinstance(position, _Natural) else position
+
+
+def _negates(op: str, operand: Operand) -> bool:
+    """Whether a compiler may turn an operation with this operand into the negation of a float, or of its bits."""
+    if not isinstance(operand, Const) or (t := operand.type.scalar).bits < 16:
+        return False
+    if t.is_float and op in ("mul", "div"):
+        return operand == Const.of(operand.type, -1.0)
+    is_sign_bit = all(to_bits(t, lane) == 1 << t.bits - 1 for lane in operand.lanes)
+    return is_sign_bit and op in ("xor", "or_", "add", "sub")
+
+
 class OpenCLDialect(CDialect):
     SPELLINGS = SPELLINGS
     RESERVED = re.compile("|".join(_RESERVED.split()))
@@ -97,8 +125,24 @@ class OpenCLDialect(CDialect):
         cast = f"({self.type_name(source)})" if isinstance(source, Scalar) and source.bits < 32 else ""
         return spelling(f"as_{self.type_name(target)}({cast}{{0}})")
 
+    def spell(self, instruction: Instruction, operands: Sequence[Expr]) -> Expr:
+        """Intel's CPU compiler takes a negated float to be the same for all units when it saves it over a barrier."""
+        op, args = instruction.op, instruction.args
+        if "sync_cube" not in self.kernel.ops:
+            return super().spell(instruction, operands)
+        if op == "neg" and (t := args[0].type.scalar).is_float:
+            return spelling("{0} * {1}")([operands[0], self._disguised(Const(t, -1.0))])
+        shown = [self._disguised(arg) if _negates(op, arg) else x for arg, x in zip(args, operands, strict=True)]
+        return super().spell(instruction, shown)
+
+    def _disguised(self, constant: Any) -> Expr:
+        t = constant.type
+        return call(self.helper("disguised", t, bits=self.type_name(unsigned(t))), [self.literal(constant)])
+
     def spell_cast(self, instruction: Instruction) -> Speller:
         source, target = instruction.args[0].type, result_type(instruction)
+        if (source, target) == (i32, u32) and instruction.options:
+            return _Natural.of
         if source.scalar.is_float and target.scalar.is_integer and 64 in (source.scalar.bits, target.scalar.bits):
             # NVIDIA's convert_sat gives 0 for NaN only between 32-bit types.
             return super().spell_cast(instruction) if instruction.options else self.by_definition(instruction)
@@ -133,7 +177,7 @@ class OpenCLDialect(CDialect):
     def read(self, instruction: Instruction, memory: str, position: Expr) -> Expr:
         if place := self._vector_place(instruction, memory, position):
             return Expr(f"vload{accessed_type(instruction).lanes}({place})", CALL)
-        return super().read(instruction, memory, position)
+        return super().read(instruction, memory, _index(position))
 
     def write(self, instruction: Instruction, memory: str, position: Expr, value: Expr) -> str:
         if place := self._vector_place(instruction, memory, position):
@@ -144,7 +188,7 @@ class OpenCLDialect(CDialect):
         """The offset and pointer of a vector in a list of its scalars."""
         if accessed_type(access) is access.args[0].type.item:  # type: ignore[union-attr]
             return None
-        return f"0, &{memory}[{position.text}]" if access.options else f"{position.text}, {memory}"
+        return f"0, &{memory}[{_index(position).text}]" if access.options else f"{position.text}, {memory}"
 
     def barrier(self, orders_buffers: bool) -> list[str]:
         return [f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * orders_buffers})"]
