@@ -60,7 +60,7 @@ class WgslTarget(Target):
         relays = sum(name.startswith("made_uniform") for name in dialect.helpers)
         ops = kernel.ops | ({"unit_pos"} if relays else set())
         return {
-            "argument_bytes": round_up(lay_out(scalars), _GRANULE),
+            "argument_bytes": round_up(lay_out(scalars), max([_GRANULE, *(each.alignment for each in scalars)])),
             "argument_binding": len(buffers) if scalars else None,
             "shared_bytes": sum(round_up(array.size, _GRANULE) for array in declared.shared) + relays * _GRANULE,
             "_buffers": buffers,
