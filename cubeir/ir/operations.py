@@ -75,7 +75,7 @@ def _rows(**shared: Any) -> Any:
 
 
 # "exact" promises that an integer operation needs no guard: it does not overflow, its divisor is neither 0 nor
-# -1 under the least dividend, its shift count is below the width, and a float that it casts fits.
+# -1 under the least dividend, its shift count is below the width, and a number that it casts fits.
 _EXACT = ("exact",)
 
 row = _rows(family="arithmetic", lanewise=True)

@@ -10,7 +10,7 @@ from cubeir.ir import Const, Instruction, Kernel
 from cubeir.passes.intervals import is_integer, whole_range, within
 from cubeir.passes.ranges import Ranges
 from cubeir.passes.sweep import Handler, Outcome, Sweep, recast
-from cubeir.types import Numeric
+from cubeir.types import Numeric, i32, u32
 
 _OVERFLOWING = ("add", "sub", "mul", "neg")
 _GUARDED = frozenset({*_OVERFLOWING, "floor_div", "mod", "div_trunc", "rem_trunc", "shl", "shr", "range"})
@@ -20,8 +20,8 @@ _TRUNCATING = {"floor_div": "div_trunc", "mod": "rem_trunc"}
 def mark_exact(kernel: Kernel) -> Kernel:
     """Add "exact" where ranges prove that a guard against overflow, a divisor or a shift count is needless.
 
-    Signed `floor_div` and `mod` of natural numbers become their truncating twins. A mark holds only where it
-    stands, so no instruction may move afterwards.
+    Signed `floor_div` and `mod` of natural numbers become their truncating twins, and their casts from i32 to u32
+    are marked along the way. A mark holds only where it stands, so no instruction may move afterwards.
     """
     if any(each.op in _GUARDED and _may_need_guard(each) for each in kernel.walk()):
         return Sweep(kernel, [_Marks]).run()
@@ -52,6 +52,8 @@ class _Marks(Ranges):
         if op in _TRUNCATING and result.type.scalar.is_signed and all(self.facts.interval(x)[0] >= 0 for x in args):
             return recast(instruction, _TRUNCATING[op], *args, options=instruction.options)
         fits = op != "range" and self.analyse(instruction)
+        if op == "cast" and (args[0].type, result.type) == (i32, u32) and self.facts.interval(args[0])[0] >= 0:
+            return instruction if instruction.options else attrs.evolve(instruction, options=("exact",))
         if op not in _GUARDED or "exact" in instruction.options or not _may_need_guard(instruction):
             return instruction
         is_exact = fits if op in _OVERFLOWING else self.is_safe(instruction)

@@ -143,6 +143,11 @@ def test_a_guard_that_may_be_needed_is_not_marked(operation):
     keeps(mark_exact, f"%1 = and_ %s, 32; %2 = {operation}")
 
 
+def test_only_the_cast_of_a_natural_number_is_marked():
+    start = "%1 = and_ %s, 31; %2 = add %s, %t; %3: u32 = cast %2; "
+    turns(mark_exact, start + "%4: u32 = cast %1", start + "%4: u32 = cast[exact] %1")
+
+
 INTEGER_OPERATIONS = [
     name
     for name, row in OPERATIONS.items()

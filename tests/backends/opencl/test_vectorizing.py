@@ -1,0 +1,33 @@
+"""What lets a CPU's OpenCL compiler vectorise a kernel well."""
+
+import pytest
+
+import cubeir as ci
+
+
+def source_of(compute):
+    k = ci.KernelBuilder("each", cube_dim=8)
+    x = k.buffer("x", ci.vec(ci.f32, 4), ci.ReadWrite)
+    x[k.absolute_pos] = compute(k, x[k.absolute_pos])
+    return ci.emit(k.build(), "opencl")
+
+
+@pytest.mark.parametrize(
+    ("compute", "is_hinted"),
+    [
+        (lambda k, v: ci.ops.exp(ci.ops.sin(v)), True),
+        (lambda k, v: k.vector([lane + 1 for lane in v]), True),
+        (lambda k, v: k.vector([ci.ops.exp(ci.ops.sin(lane)) for lane in v]), False),
+    ],
+    ids=["work on vectors", "little work on lanes", "much work on lanes"],
+)
+def test_the_vector_hint_goes_where_vectors_take_the_time(compute, is_hinted):
+    assert ("vec_type_hint(float4)" in source_of(compute)) == is_hinted
+
+
+@pytest.mark.parametrize(("mask", "access"), [(255, "x[i + 1]"), (-2, "x[(uint)")])
+def test_an_int_indexes_without_a_cast_only_if_it_cannot_be_negative(mask, access):
+    k = ci.KernelBuilder("pick")
+    i = (k.scalar("n", ci.i32) & mask).named("i")
+    k.buffer("x", ci.u8, ci.ReadWrite)[(i + 1).cast(ci.u32)] = 1
+    assert access in ci.emit(k.build(), "opencl", mode="unchecked")
