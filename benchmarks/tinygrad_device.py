@@ -11,7 +11,7 @@ import time
 
 import cubeir_tinygrad  # noqa: F401
 import numpy as np
-from tinygrad import Device, GlobalCounters, Tensor, TinyJit
+from tinygrad import Context, Device, GlobalCounters, Tensor, TinyJit
 from tinygrad.engine.realize import run_linear
 
 DEVICES = ("CL", "CUBE:opencl")
@@ -65,8 +65,9 @@ def compare(name, function, shapes):
     return [np.min(times, axis=0).sum() * 1e3 for times in zip(*rounds, strict=True)]
 
 
+@Context(DEV=DEVICES[1])
 def main():
-    own, ours = Device[DEVICES[0]].device_name.strip(), Device[DEVICES[1]].cubeir.name
+    ours, own = Device[DEVICES[1]].cubeir.name, Device[DEVICES[0]].device_name.strip()
     assert own == ours, f"tinygrad opened {own}, and cubeir {ours}"
     print(f"{ours}\n\n| work | tinygrad's OpenCL, ms | through cubeir, ms | ratio |\n| --- | ---: | ---: | ---: |")
     for name, (function, shapes) in WORK.items():

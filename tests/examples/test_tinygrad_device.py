@@ -16,7 +16,6 @@ from tests.processes import run_command
 try:
     import cubeir_tinygrad  # noqa: F401
     from tinygrad import Context, Device, Tensor, TinyJit, Variable, dtypes, nn
-    from tinygrad.schedule.rangeify import DEVICE_MAX_BUFS
 except ImportError as error:
     IMPORT_ERROR = error
 else:
@@ -29,7 +28,7 @@ NUMPY_TYPES = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "
 def _installed():
     if IMPORT_ERROR:
         missing(f"the tinygrad device: {IMPORT_ERROR}")
-    with Context(PARALLEL=0):
+    with Context(PARALLEL=0, DEV="PYTHON"):  # with no DEV, tinygrad would try every driver that it knows
         yield
 
 
@@ -169,10 +168,10 @@ def test_an_assignment_may_read_what_it_overwrites(cube):
     assert_array_equal(t.numpy(), np.concatenate([x[16:48] + 1, x[32:]]))
 
 
-def test_a_sum_of_many_tensors_keeps_to_the_buffer_limit(cube, monkeypatch):
-    parts = [cube(floats(4, seed=seed)).realize() for seed in range(7)]
-    assert DEVICE_MAX_BUFS[parts[0].device] == Device[parts[0].device].cubeir.limits.max_buffers
-    close(sum(parts), sum(floats(4, seed=seed) for seed in range(7)))
+def test_a_sum_of_more_tensors_than_a_kernel_has_buffers_is_split():
+    cube = tensors_on("wgsl")
+    count = Device["CUBE:wgsl"].cubeir.limits.max_buffers + 1
+    close(sum(cube(np.full(3, n, np.float32)).realize() for n in range(count)), [sum(range(count))] * 3)
 
 
 def test_random_numbers_are_those_of_tinygrads_own_emulator(cube):

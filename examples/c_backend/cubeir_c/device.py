@@ -61,7 +61,7 @@ class CDevice(HostDevice):
                 return library.read_bytes()
 
             library.write_bytes(cached_binary([self.identity, *self._compiler, *flags, generated.source], build))
-            return CExecutable(ctypes.CDLL(library), generated.interface, self.compute_units)
+            return CExecutable(ctypes.CDLL(str(library)), generated.interface, self.compute_units)
 
     def _run_compiler(self, *arguments: str, source: str = "") -> str:
         command = [*self._compiler, *arguments]
@@ -102,4 +102,4 @@ class CExecutable(Executable):
 
 
 def _address(buffer: Any) -> bytes:
-    return buffer.ctypes.data.to_bytes(8, sys.byteorder)
+    return int(buffer.ctypes.data).to_bytes(8, sys.byteorder)

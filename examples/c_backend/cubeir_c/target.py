@@ -47,7 +47,7 @@ class GnuCDialect(CDialect):
         }
     )
     # What the template defines, and the macros of its headers that are not in capitals.
-    RESERVED = re.compile(r"Arguments|Unit|run_unit|run_cubes|sync_cube|current|(sa|si|sigev|uc)_\w*[^_]")
+    RESERVED = re.compile(r"Arguments|Unit|unit|run_unit|run_cubes|sync_cube|current|(sa|si|sigev|uc)_\w*[^_]")
     TEMPLATES = Path(__file__).with_name("templates")
     MAIN_TEMPLATE = "kernel.c.jinja"
 
@@ -101,6 +101,6 @@ def _stack_bytes(kernel: ci.Kernel) -> int:
     """Enough for one unit even if every value gets a place of its own."""
     needed = _SPARE_STACK_BYTES
     for instruction in kernel.walk():
-        array = instruction.result.type if instruction.op == "array" else None
+        array = instruction.result.type if instruction.result and instruction.op == "array" else None
         needed += 16 + (array.item.size * array.length if array else 0)
     return needed

@@ -5,17 +5,18 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from tinygrad.dtype import AddrSpace, dtypes, truncate
-from tinygrad.uop.ops import Ops, UOp
+from tinygrad.uop import Ops
+from tinygrad.uop.ops import UOp
 
 import cubeir as ci
 
 # tinygrad rewrites what is missing here, or on the device, into what is there: 8-bit floats, for one.
 TYPES = {
     dtypes.bool: ci.bool_,
-    **{dtypes.int8: ci.i8, dtypes.int16: ci.i16, dtypes.int32: ci.i32, dtypes.int64: ci.i64},
-    **{dtypes.uint8: ci.u8, dtypes.uint16: ci.u16, dtypes.uint32: ci.u32, dtypes.uint64: ci.u64},
-    **{dtypes.float16: ci.f16, dtypes.bfloat16: ci.bf16, dtypes.float32: ci.f32, dtypes.float64: ci.f64},
-}
+    dtypes.int8: ci.i8, dtypes.int16: ci.i16, dtypes.int32: ci.i32, dtypes.int64: ci.i64,
+    dtypes.uint8: ci.u8, dtypes.uint16: ci.u16, dtypes.uint32: ci.u32, dtypes.uint64: ci.u64,
+    dtypes.float16: ci.f16, dtypes.bfloat16: ci.bf16, dtypes.float32: ci.f32, dtypes.float64: ci.f64,
+}  # fmt: skip
 
 
 def multiply_add(a: ci.Value, b: ci.Value, c: ci.Value) -> ci.Value:
@@ -53,10 +54,10 @@ _SILENT = {Ops.SINK, Ops.GROUP, Ops.NOOP, Ops.CONST, Ops.PARAM}
 
 
 class Address(NamedTuple):
-    """Where tinygrad has a pointer: `lanes` scalars of a slice, from `index` on."""
+    """Where tinygrad has a pointer: `lanes` scalars of a slice, from `start` on."""
 
     memory: ci.Slice
-    index: ci.Value
+    start: ci.Value
     lanes: int
 
 
@@ -96,7 +97,8 @@ class _Lowering:
         return self.k.buffer(f"data{u.arg.slot}", TYPES[u.dtype]).as_mut_unchecked()
 
     def translate(self, u: UOp) -> Any:
-        k, sources = self.k, [self.values.get(source) for source in u.src]
+        k = self.k
+        sources: list[Any] = [self.values.get(source) for source in u.src]
         match u.op:
             case Ops.AFTER:
                 return sources[0]
@@ -120,7 +122,7 @@ class _Lowering:
             case Ops.LOAD:
                 return self.load(*sources)
             case Ops.STORE:
-                return sources[0].memory.store(sources[0].index, sources[1])
+                return sources[0].memory.store(sources[0].start, sources[1])
             case Ops.BARRIER:
                 return k.sync_cube()
             case Ops.RANGE if u.dtype is not dtypes.void:
@@ -139,14 +141,13 @@ class _Lowering:
 
     def position(self, u: UOp) -> ci.Value:
         """lidx0 is a unit's place in its cube, and gidx0 the cube's. With NOLOCALS, idx0 numbers cubes of one unit."""
-        axis = "xyz"[int(u.arg[-1])]
-        if u.arg.startswith("l"):
-            return getattr(self.k, f"unit_pos_{axis}").cast(TYPES[u.dtype]).named(u.arg)
+        level = "unit" if u.arg.startswith("l") else "cube"
+        position = getattr(self.k, f"{level}_pos_{'xyz'[int(u.arg[-1])]}")
         # tinygrad knows the size of the grid. Stating it lets cubeir prove that index arithmetic cannot wrap.
-        return ci.ops.min(getattr(self.k, f"cube_pos_{axis}"), int(u.vmax)).cast(TYPES[u.dtype]).named(u.arg)
+        return ci.ops.min(position, int(u.vmax)).cast(TYPES[u.dtype]).named(u.arg)
 
     def load(self, address: Address, other: Any = 0, gate: ci.Value | None = None) -> ci.Value:
-        return address.memory.load(address.index, address.lanes, gate, other)
+        return address.memory.load(address.start, address.lanes, gate, other)
 
     def compute(self, u: UOp, operands: list[ci.Value]) -> ci.Value:
         if u.op not in _TAKE_BOOLS and u.src[0].dtype is dtypes.bool:
