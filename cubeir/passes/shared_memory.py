@@ -29,7 +29,7 @@ def reuse_shared_memory(kernel: Kernel, across_types: bool = True) -> Kernel:
     arenas: dict[Any, list[_Array]] = defaultdict(list)
     for array in _Lifetimes(kernel).arrays.values():
         if array.can_move and array.size and array.barrier is not None:
-            arenas[None if across_types else array.var.type.item].append(array)
+            arenas[None if across_types else array.var.type.item, array.has_wide_atomics].append(array)
     places: dict[Operand | None, _Place] = {}
     for arrays in arenas.values():
         _lay_out(arrays)
@@ -47,6 +47,7 @@ class _Array:
     size: int
     alignment: int
     can_move: bool = True
+    has_wide_atomics: bool = False  # No list can take atomics of both 32 and 64 bits.
     barrier: int | None = None  # The time of the last barrier that every use is sure to follow, -1 if none is.
     last_use: int = 0
     end: float = math.inf
@@ -93,6 +94,7 @@ class _Lifetimes:
             return
         if instruction.op in _ACCESSES:
             array.alignment = max(array.alignment, _accessed_type(instruction).size)
+            array.has_wide_atomics |= instruction.op == "modify" and _accessed_type(instruction).size == 8
         elif instruction.op != "check":
             array.can_move = False
         latest = self.time if array.barrier is None else array.barrier
