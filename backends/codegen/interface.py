@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cubeir.ir import Kernel, Operand
 from cubeir.ir.memory import list_roots
-from cubeir.types import Access, ListType, Numeric, SliceType
+from cubeir.types import SCALARS, Access, ListType, Numeric, SliceType
 
 if TYPE_CHECKING:
     from cubeir.passes.lowering.arguments import Role
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from .declarations import Declaration
 
 Place = dict[str, Any]
+
+# The types that every target has, if only by emulation.
+PORTABLE_TYPES = frozenset(name for name, t in SCALARS.items() if t.bits < 64)
 
 
 def describe_params(kernel: Kernel) -> list[dict[str, Any]]:

@@ -5,32 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from cubeir.errors import CubeError, UnsupportedError
 from cubeir.ir import Kernel
 from cubeir.passes import lowering
 from cubeir.passes.aggregates import split_aggregates
 from cubeir.passes.exactness import mark_exact
 from cubeir.passes.folding import fold_constants
 from cubeir.passes.guards import FaultSite, guard_accesses
-from cubeir.passes.lowering.expanding import scalar_of, scalars_in
 from cubeir.passes.lowering.fragments import FEATURE_OF
 from cubeir.passes.lowering.planes import PLANE_OPERATIONS, PLANE_TOPOLOGY, check_plane_size
-from cubeir.passes.lowering.topology import TOPOLOGY
 from cubeir.passes.pipeline import DEFAULT, TIDY
 from cubeir.passes.shared_memory import reuse_shared_memory
 from cubeir.passes.unrolling import unroll_loops
-from cubeir.types import SCALARS, Numeric, Scalar
+from cubeir.types import Numeric, Scalar
 
 from .declarations import Declarations, lay_out
 from .dialect import Dialect
-from .interface import describe_params, place_params
+from .features import check_features, wide_features
+from .interface import PORTABLE_TYPES, describe_params, place_params
 from .names import Names, identifier
 from .rendering import environment
 from .statements import write_body
 
 Lowering = Callable[[Kernel], Kernel]
-
-PORTABLE_TYPES = frozenset(name for name, t in SCALARS.items() if t.bits < 64)
 
 
 class Generated(NamedTuple):
@@ -96,8 +92,8 @@ class Target:
     def generate(
         self, kernel: Kernel, *, mode: str = "checked", optimize: bool = True, features: Iterable[str] | None = None
     ) -> Generated:
-        offered = self._offered(features)
-        self._check_types(kernel, offered)
+        offered = self.DEFAULT_FEATURES if features is None else PORTABLE_TYPES.union(features)
+        check_features(kernel, offered, self.NAME)
         plain = lowering.lower_fragments(kernel, self.plane_dim(offered), self.matrix_features(offered))
         guarded, sites = guard_accesses(split_aggregates(plain), mode)
         lowered, positions = self._lower(guarded, optimize, offered)
@@ -139,50 +135,20 @@ class Target:
         kernel = _apply(unroll_loops(kernel), DEFAULT if optimize else (fold_constants,))
         kernel = reuse_shared_memory(kernel, across_types=self.SHARES_ACROSS_TYPES)
         kernel = lowering.relaxed_floats_as_f32(mark_exact(kernel) if optimize else kernel)
-        plain = kernel.ops
-        kernel = lowering.lower_planes(kernel, self.plane_dim(features), self.has_plane_operation)
-        kernel = lowering.lower_topology(kernel, self.TOPOLOGY, is_flat, "split_grid" in features)
-        flattened, positions = lowering.flatten_arguments(kernel, self.carrier)
-        kernel = _apply(lowering.lower_storage(flattened, self.MEMORY), self.LOWERINGS)
-        if kernel is not flattened or not flattened.ops <= plain or plain & TOPOLOGY:
-            kernel = _apply(kernel, TIDY if optimize else (fold_constants,))
-        return self.tune(kernel, features) if optimize else kernel, positions
+        lowered = lowering.lower_planes(kernel, self.plane_dim(features), self.has_plane_operation)
+        lowered = lowering.lower_topology(lowered, self.TOPOLOGY, is_flat, "split_grid" in features)
+        flattened, positions = lowering.flatten_arguments(lowered, self.carrier)
+        legal = _apply(lowering.lower_storage(flattened, self.MEMORY), self.LOWERINGS)
+        # Flattening alone leaves nothing to tidy.
+        if lowered is not kernel or legal is not flattened:
+            legal = _apply(legal, TIDY if optimize else (fold_constants,))
+        return self.tune(legal, features) if optimize else legal, positions
 
     def _lower_function(self, function: Kernel) -> Kernel:
-        return _apply(function, (mark_exact, *self.LOWERINGS, fold_constants, *TIDY))
-
-    def _offered(self, features: Iterable[str] | None) -> frozenset[str]:
-        if features is None:
-            return self.DEFAULT_FEATURES
-        listed = list(features) if isinstance(features, Iterable) and not isinstance(features, str) else [None]
-        if not all(isinstance(feature, str) for feature in listed):
-            raise CubeError(f"features is a set of strings, such as device.features, not {features!r}")
-        return PORTABLE_TYPES.union(map(str, listed))
-
-    def _check_types(self, kernel: Kernel, features: frozenset[str]) -> None:
-        missing = {t for t in scalars_in(kernel) if t.name not in features}
-        if not missing and ("atomic64" in features or kernel.ops.isdisjoint(("atomic", "modify"))):
-            return
-        for var, location in [(p.var, None) for p in kernel.params] + [(i.result, i.location) for i in kernel.walk()]:
-            if var and scalar_of(var.type) in missing:
-                raise self._lacks(f"the type {scalar_of(var.type)}", location)
-        if kernel.index_type.name not in features:
-            raise self._lacks(f"the index type {kernel.index_type}", None)
-        for each in kernel.walk() if "atomic64" not in features else ():
-            if each.op in ("atomic", "modify") and (each.result or each.args[-1]).type.size == 8:
-                raise self._lacks("64-bit atomics (atomic64)", each.location)
-
-    def _lacks(self, what: str, location: Any) -> UnsupportedError:
-        hint = "device.features lists what a device has, and emit takes the same as features=."
-        return UnsupportedError(f"this {self.NAME} target lacks {what}, which the kernel needs", location, hint)
+        return _apply(function, (mark_exact, *self.LOWERINGS, *TIDY))
 
     def _needed_features(self, kernel: Kernel, offered: frozenset[str]) -> list[str]:
-        needed = {t.name for t in scalars_in(kernel)} - PORTABLE_TYPES
-        for name in sorted(needed - offered):
-            raise self._lacks(f"the type {name}", None)
-        atomics = [each for each in kernel.walk() if each.op == "modify"] if needed else []
-        if any(scalar_of(each.args[0].type).bits == 64 for each in atomics):  # type: ignore[union-attr]
-            needed.add("atomic64")
+        needed = set(wide_features(kernel))
         if kernel.ops & (PLANE_OPERATIONS | PLANE_TOPOLOGY):
             needed.add(self.plane_feature(offered))
         needed.update(FEATURE_OF[op] for op in kernel.ops & FEATURE_OF.keys())

@@ -8,9 +8,9 @@ from cubeir.backend import Limits
 from cubeir.errors import BackendError, LaunchError
 from cubeir.ir import Kernel
 
+from ..codegen.interface import PORTABLE_TYPES
 from ..runtime import BaseDevice, Generated, Memory, dlpack
 from ..runtime.array import Array
-from ..runtime.device import PORTABLE_TYPES
 from ..runtime.memory import Bytes
 from . import CudaBackend, nvrtc
 from .context import Current, Owned

@@ -15,9 +15,9 @@ from cubeir.errors import BackendError, LaunchError
 from cubeir.ir import Kernel
 
 from ..builtin import BuiltinBackend
+from ..codegen.interface import PORTABLE_TYPES
 from ..runtime import BaseDevice, Generated, Memory, dlpack
 from ..runtime.array import Array
-from ..runtime.device import PORTABLE_TYPES
 from ..runtime.memory import Bytes
 from .exchange import OpenCLArray, adopt
 from .executable import OpenCLExecutable, order

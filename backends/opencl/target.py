@@ -11,7 +11,7 @@ from cubeir.types import Scalar
 from ..codegen.c_target import CTarget
 from ..codegen.declarations import Declarations
 from ..codegen.dialect import Dialect
-from ..codegen.target import PORTABLE_TYPES
+from ..codegen.interface import PORTABLE_TYPES
 from .dialect import SPELLINGS, OpenCLDialect
 from .positions import widen_unit_positions
 from .vector_hint import vector_hint

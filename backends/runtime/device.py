@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from cubeir.backend import Limits, check_request
 from cubeir.errors import BackendError, LaunchError, UnsupportedError
 from cubeir.ir import Kernel
-from cubeir.types import SCALARS, Scalar, Vector
+from cubeir.types import Scalar, Vector
 
 from . import dlpack
 from .array import Array, host_array
@@ -26,7 +26,6 @@ from .memory import PADDING, Bytes, Memory, round_up
 from .program import Program
 from .program_cache import ProgramCache
 
-PORTABLE_TYPES = frozenset(SCALARS) - {"i64", "u64", "f64"}
 """The types that every device runs, natively or not."""
 
 

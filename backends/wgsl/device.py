@@ -13,8 +13,8 @@ from cubeir.errors import BackendError
 from cubeir.ir import Kernel
 
 from ..builtin import BuiltinBackend
+from ..codegen.interface import PORTABLE_TYPES
 from ..runtime import BaseDevice, Generated, Memory, dlpack
-from ..runtime.device import PORTABLE_TYPES
 from ..runtime.memory import Bytes, round_up
 from .executable import WgslExecutable
 from .queue import WORD, Binding, Queue

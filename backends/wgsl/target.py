@@ -10,7 +10,8 @@ from cubeir.types import Numeric, Scalar, u32, vec
 
 from ..codegen.declarations import Declarations, lay_out, round_up
 from ..codegen.dialect import Dialect
-from ..codegen.target import PORTABLE_TYPES, Target
+from ..codegen.interface import PORTABLE_TYPES
+from ..codegen.target import Target
 from .dialect import BUILTINS, WgslDialect
 
 _MAX_LANES = 4
