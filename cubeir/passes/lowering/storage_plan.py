@@ -12,7 +12,7 @@ from cubeir.errors import UnsupportedError
 from cubeir.ir import Instruction, Kernel, Operand
 from cubeir.ir.memory import writes
 from cubeir.passes.lowering.arguments import in_bytes
-from cubeir.types import SCALARS, ListType, Numeric, Scalar, vec
+from cubeir.types import SCALARS, ListType, Numeric, Scalar, bf16, f16, vec
 
 ACCESSES = frozenset({"read", "write", "modify"})
 
@@ -85,5 +85,7 @@ def step_size(access: Instruction) -> int:
 
 def has_no_literal(table: Instruction) -> bool:
     """Whether a table holds a float that only its bits can spell in a constant expression."""
+    if any(item.type.scalar in (f16, bf16) for item in table.args[:1]):
+        return True
     numbers = [lane for item in table.args for lane in getattr(item, "lanes", ()) if isinstance(lane, float)]
     return any(not math.isfinite(x) or (abs(x) < 2.0**-126 and (x or math.copysign(1, x) < 0)) for x in numbers)
