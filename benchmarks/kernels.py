@@ -168,7 +168,7 @@ def cuda_jobs(device: ci.Device) -> Iterator[Job]:
     yield job("sum, 64M", ci.kernels.reduce, torch.sum, x)
     yield job("softmax, 16384×4096", ci.kernels.softmax, lambda x: x.softmax(1), x)
     for t, tolerance in [(ci.f32, 1e-5), (ci.f16, 1e-3)]:
-        for side in (2048, 4096, 8192, 4000, 4095):
+        for side in (1024, 2048, 4096, 8192, 4000, 4095):
             a, b = RNG.standard_normal((2, side, side), np.float32).astype(t.dtype)
             more = {"tolerance": tolerance, "operations": 2 * side**3}
             yield job(f"matmul {t}, {side}³", ci.kernels.matmul, torch.matmul, a, b, **more)
@@ -221,7 +221,7 @@ def main() -> None:
     if device.backend == "opencl":
         jobs, names, seconds, launches = opencl_jobs(device), ["cubeir", "hand-written", "NumPy", "tinygrad"], 6, 1
     elif device.backend == "cuda":
-        jobs, names, seconds, launches = cuda_jobs(device), ["cubeir", "PyTorch"], 0.7, 10
+        jobs, names, seconds, launches = cuda_jobs(device), ["cubeir", "PyTorch"], 0.6, 10
     else:
         parser.error("there are peers for opencl and cuda only")
     print(f"{device.name}, times in ms\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +12,9 @@ from cubeir.kernels.tuning import autotune
 from cubeir.types import Scalar, type_of, u32, u64
 
 T = TypeVar("T")
+
+# NumPy takes many microseconds to name a dtype.
+_type_of = functools.cache(type_of)
 
 
 def checked_array(name: str, array: Any, like: DeviceArray | None = None, shape: Sequence[int] | None = None) -> Scalar:
@@ -26,7 +30,7 @@ def checked_array(name: str, array: Any, like: DeviceArray | None = None, shape:
         raise LaunchError(f"{name} has dtype {array.dtype}, but the first array has {like.dtype}")
     if shape is not None and array.shape != tuple(shape):
         raise LaunchError(f"{name} must have shape {tuple(shape)}, not {array.shape}")
-    t = type_of(array.dtype)
+    t = _type_of(array.dtype)
     if t.is_bool:
         raise LaunchError(f"{name} must hold numbers, not dtype bool")
     if t.name not in array.device.features:
@@ -36,7 +40,7 @@ def checked_array(name: str, array: Any, like: DeviceArray | None = None, shape:
 
 def result_array(out: DeviceArray | None, like: DeviceArray, shape: Sequence[int]) -> DeviceArray:
     if out is None:
-        return like.device.empty(shape, type_of(like.dtype))
+        return like.device.empty(shape, _type_of(like.dtype))
     checked_array("out", out, like, shape)
     return out
 
@@ -48,7 +52,10 @@ def checked_type(t: Any) -> Scalar:
 
 
 def index_type_for(*arrays: DeviceArray) -> Scalar:
-    """Half of u32's range is kept spare, for positions past an edge."""
+    """Half of u32's range is kept spare, for positions past an edge. A CPU is quicker with indices that cannot wrap."""
+    device = arrays[0].device
+    if has_wide_units(device) and "u64" in device.features:
+        return u64
     return u32 if max(array.size for array in arrays) < 2**31 else u64
 
 

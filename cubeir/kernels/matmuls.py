@@ -9,6 +9,7 @@ from cubeir.errors import IRError, LaunchError
 from cubeir.ir import Kernel
 from cubeir.ir.fragment_rules import sum_type
 from cubeir.kernels.arguments import (
+    ceil_div,
     checked_array,
     checked_type,
     has_wide_units,
@@ -26,11 +27,14 @@ Variant = PanelMatmul | StagedMatmul
 
 # In multiply-adds.
 _SMALLEST_TUNED = 1 << 26
+_LARGEST_SMALL = 1 << 20
+_PANEL_BYTES = 96 << 10
 _SMALL = StagedMatmul()
 _SMALL_PANELS = PanelMatmul(rows=4, vectors=1, strips=8, panels=2, depth=64)
+# Each list ends with its smallest block. NVRTC needs far fewer registers where a unit's `stages` is a power of two.
 _BY_UNITS = (
-    StagedMatmul((4, 4, 4), (2, 2), (16, 16), depth=16, stages=3),
-    StagedMatmul((4, 4, 4), (2, 2), (8, 16), depth=16, stages=3),
+    StagedMatmul((4, 4, 4), (2, 2), (16, 16), depth=16, stages=2),
+    StagedMatmul((4, 4, 4), (2, 2), (8, 16), depth=16, stages=2),
     StagedMatmul((4, 4, 4), (1, 1), (16, 16), depth=16, stages=2),
 )
 _BY_PLANES = (
@@ -65,12 +69,13 @@ def matmul(
     result = result_array(out, a, (m, n))
     if not result.size:
         return result
+    index_type = index_type_for(a, b, result)
 
     def run(choice: Variant) -> None:
-        program = device.compile(matmul_kernel(t, choice, bias is not None, index_type_for(a, b, result)))
+        program = device.compile(matmul_kernel(t, choice, bias is not None, index_type))
         program.launch(choice.cubes(m, n), *operands, result)
 
-    variants = _variants(device, t, m, inner, n) if variant is None else [variant]
+    variants = _variants(device, t, inner, m * inner * n) if variant is None else [variant]
     run_quickest(device, f"matmul {t}", (m, inner, n), variants, run, m * inner * n >= _SMALLEST_TUNED)
     return result
 
@@ -83,24 +88,36 @@ def matmul_kernel(t: Scalar = f32, variant: Variant = _SMALL, bias: bool = False
     return variant.kernel(checked_type(t), bias, index_type)
 
 
-def _variants(device: Device, t: Scalar, m: int, inner: int, n: int) -> list[Variant]:
-    """The likeliest first, and last one that any device can run."""
-    is_small = m * inner * n < _SMALLEST_TUNED // 64
+def _variants(device: Device, t: Scalar, inner: int, work: int) -> list[Variant]:
+    """The likeliest first. Small jobs take small kernels, which compile quickly and waste little at the edges."""
     if has_wide_units(device):
-        return [_SMALL_PANELS, _SMALL] if is_small else [*_panel_variants(device, t, inner), _SMALL_PANELS]
+        return [_SMALL_PANELS] if work < _LARGEST_SMALL else _panel_variants(device, t, inner)
+    choices: tuple[Variant, ...] = _BY_UNITS
     if t in (f16, bf16) and "tensor_cores" in device.features:
-        large = _BY_WARPGROUPS if "warpgroup_mma" in device.features else _BY_PLANES[:-1]
-        return [_BY_PLANES[-1], _SMALL] if is_small else [*large, _BY_PLANES[-1], _SMALL]
-    return [_SMALL] if is_small else [*_BY_UNITS, _SMALL]
+        choices = _BY_WARPGROUPS if "warpgroup_mma" in device.features else _BY_PLANES
+    if work < _SMALLEST_TUNED:
+        choices = () if work < _LARGEST_SMALL else choices[-1:]
+    return [*choices, _SMALL]
 
 
-def _panel_variants(device: Device, t: Scalar, inner: int) -> list[PanelMatmul]:
+def _panel_variants(device: Device, t: Scalar, inner: int) -> list[Variant]:
     """A tile must leave a few of the 16 vector registers free, or of the 32 that come with 16 lanes."""
     size = max(sum_type(t).size, 4)
-    lanes = min(device.vector_width, 16) * 4 // size
-    depth = min(max(power_of_two(inner), 16), 256)
-    shapes = [(8, 2), (12, 2), (6, 4)] if device.vector_width >= 16 else [(6, 2), (4, 3)]
-    return [
-        PanelMatmul(rows, vectors, lanes, -(-256 // rows), max(384 // (vectors * lanes * size), 1), depth)
-        for rows, vectors in shapes
-    ]
+    lanes = max(min(device.vector_width, 16) * 4 // size, 1)
+    shapes = (
+        [(8, 2, 1024), (12, 2, 512), (6, 4, 256)]
+        if device.vector_width >= 16
+        else [(6, 2, 1024), (6, 2, 256), (4, 3, 1024)]
+    )
+    variants: list[Variant] = []
+    for rows, vectors, deepest in shapes:
+        # In rows of one panel: so many of b are packed, and as many of sums wait beside them.
+        room = min(device.limits.max_shared_bytes * 3 // 8, _PANEL_BYTES) // (vectors * lanes * size)
+        depth = max(min(max(power_of_two(inner), 64), deepest, power_of_two(room + 1) // 2), lanes)
+        panels = max(min(room // depth, 4), 1)
+        variants.append(
+            PanelMatmul(
+                rows, vectors, lanes, ceil_div(min(power_of_two(room // panels + 1) // 2, 1024), rows), panels, depth
+            )
+        )
+    return list(dict.fromkeys(variants))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import attrs
 
 from cubeir import ops, tiles
@@ -9,12 +11,14 @@ from cubeir.errors import IRError
 from cubeir.ir import Kernel
 from cubeir.kernels.arguments import ceil_div
 from cubeir.kernels.products import Operands, are_counts
-from cubeir.scope import KernelBuilder
+from cubeir.scope import KernelBuilder, Value
 from cubeir.types import Scalar
 
 _UNIT = tiles.TileScope.UNIT
 _CACHE_LINE = 64
-_STEPS_A_TURN = 4
+
+# From a row of a strip and a step along the inner axis to that element of a.
+_Reader = Callable[[int, Value], Value]
 
 
 @attrs.frozen
@@ -32,8 +36,8 @@ class PanelMatmul:
     depth: int = attrs.field(default=256, validator=are_counts)
 
     def __attrs_post_init__(self) -> None:
-        if self.depth % max(self.lanes, _STEPS_A_TURN):
-            raise IRError(f"a variant's depth is a multiple of its lanes and of {_STEPS_A_TURN}, unlike {self.depth}")
+        if self.depth % self.lanes:
+            raise IRError(f"a variant's depth is a multiple of its lanes, unlike {self.depth}")
 
     def cubes(self, m: int, n: int) -> tuple[int, int]:
         """The grid for a product of m rows and n columns."""
@@ -41,46 +45,76 @@ class PanelMatmul:
 
     def kernel(self, t: Scalar, has_bias: bool, index_type: Scalar) -> Kernel:
         k = KernelBuilder("matmul", 1, index_type)
-        a, b, _, out = operands = Operands.declare(k, t, has_bias)
-        wide, lanes, rows, width = operands.sum_type, self.lanes, self.rows, self.vectors * self.lanes
-        top, left = (
-            (k.cube_pos_y * (self.strips * rows)).named("top"),
-            (k.cube_pos_x * (self.panels * width)).named("left"),
-        )
-        strips = ops.min((ops.saturating_sub(out.shape[0], top) + (rows - 1)) // rows, self.strips).named("strips")
-        panels = ops.min((ops.saturating_sub(out.shape[1], left) + (width - 1)) // width, self.panels).named("panels")
+        _Product(k, self, Operands.declare(k, t, has_bias)).build()
+        return k.build()
 
-        def stage(
-            name: str, layout: tiles.TilingLayout, tile: tuple[int, int], grid: tuple[int, int]
-        ) -> tiles.SharedStage:
-            config = tiles.StageMemoryConfig(wide, tile, grid, vector_size=min(lanes, tile[1]))
-            return tiles.SharedStageFamily(layout).create(k, _CACHE_LINE, config, name)
 
-        steps = max(lanes, _STEPS_A_TURN)
-        strip_of_a = stage("strip_of_a", tiles.Strided(), (rows, steps), (1, self.depth // steps))
-        panels_of_b = stage(
-            "panels_of_b", tiles.Contiguous("col_major"), (steps, width), (self.depth // steps, self.panels)
-        )
-        sums = stage("sums", tiles.Contiguous(), (rows, width), (self.strips, self.panels))
-        bias = operands.bias_stage(k, (rows, width), self.panels, lanes, left)
+class _Product:
+    def __init__(self, k: KernelBuilder, variant: PanelMatmul, operands: Operands) -> None:
+        self.k, self.variant, self.operands = k, variant, operands
+        rows, depth, self.width = variant.rows, variant.depth, variant.vectors * variant.lanes
+        self.top = (k.cube_pos_y * (variant.strips * rows)).named("top")
+        self.left = (k.cube_pos_x * (variant.panels * self.width)).named("left")
+        self.panels = self.stage("panels", tiles.Contiguous("col_major"), (1, self.width), (depth, variant.panels))
+        # The sums wait here while the next rows of b are packed.
+        self.sums = self.stage("sums", tiles.Contiguous(), (rows, self.width), (variant.strips, variant.panels))
+        self.bias = operands.bias_stage(k, (rows, self.width), variant.panels, variant.lanes, self.left)
+        is_converted = operands.a.item_type is not operands.sum_type
+        self.strip = self.stage("strip", tiles.Strided(), (rows, depth), (1, 1)) if is_converted else None
 
-        with k.range(0, ops.max(a.shape[1], 1), self.depth) as inner:
+    def stage(
+        self, name: str, layout: tiles.TilingLayout, tile: tuple[int, int], grid: tuple[int, int]
+    ) -> tiles.SharedStage:
+        config = tiles.StageMemoryConfig(self.operands.sum_type, tile, grid, vector_size=self.variant.lanes)
+        return tiles.SharedStageFamily(layout).create(self.k, _CACHE_LINE, config, name)
+
+    def build(self) -> None:
+        k, variant, (a, b, _, out) = self.k, self.variant, self.operands
+        strips = _count(ops.min(a.shape[0], out.shape[0]), self.top, variant.rows, variant.strips).named("strips")
+        panels = _count(out.shape[1], self.left, self.width, variant.panels).named("panels_used")
+        with k.range(0, ops.max(a.shape[1], 1), variant.depth) as inner:
             remaining = (a.shape[1] - inner.named("inner")).named("remaining")
-            panels_of_b.load(b, (inner, left))
+            self.panels.load(b, (inner, self.left))
             with k.range(strips) as strip:
-                strip_of_a.load(a, (top + strip.named("strip") * rows, inner))
+                row = (self.top + strip * variant.rows).named("row")
+                element_of_a = self.strip_reader(row, inner)
                 with k.range(panels) as panel:
-                    acc = tiles.fragment(k, wide, (rows, width), "acc", _UNIT, lanes)
-                    so_far = sums.tile((strip, panel.named("panel")), _UNIT, checked=False)
+                    acc = self.fragment((variant.rows, self.width), "acc")
+                    so_far = self.sums.tile((strip, panel.named("panel")), _UNIT, checked=False)
                     with k.if_(inner == 0):
-                        acc.copy_from(bias.tile((0, panel), _UNIT, checked=False))
+                        acc.copy_from(self.bias.tile((0, panel), _UNIT, checked=False))
                     with k.else_():
                         acc.copy_from(so_far)
-                    with k.range((ops.min(remaining, self.depth) + (steps - 1)) // steps) as turn:
-                        lhs = strip_of_a.tile((0, turn.named("turn")), _UNIT, checked=False)
-                        acc.mma(lhs, panels_of_b.tile((turn, panel), _UNIT, checked=False))
-                    with k.if_(remaining <= self.depth):
-                        acc.store(out, (top + strip * rows, left + panel * width))
+                    self.multiply(acc, element_of_a, panel, ops.min(remaining, variant.depth))
+                    with k.if_(remaining <= variant.depth):
+                        acc.store(out, (row, self.left + panel * self.width))
                     with k.else_():
                         so_far.copy_from(acc)
-        return k.build()
+
+    def strip_reader(self, top: Value, inner: Value) -> _Reader:
+        """a is read where it lies, which hides the wait for memory behind the arithmetic, unless it needs a cast."""
+        a = self.operands.a
+        if self.strip:
+            self.strip.load(a, (top, inner))
+            tile = self.strip.tile((0, 0), _UNIT, checked=False)
+            return lambda row, step: tile[row, step]
+        # The last row stands in for those past it, whose results are dropped.
+        return lambda row, step: a.ref_unchecked(ops.min(top + row, a.shape[0] - 1), inner + step).load()
+
+    def multiply(self, acc: tiles.Fragment, element_of_a: _Reader, panel: Value, depth: Value) -> None:
+        with self.k.range(depth) as step:
+            lhs, rhs = self.fragment((self.variant.rows, 1), "lhs"), self.fragment((1, self.width), "rhs")
+            rhs.copy_from(self.panels.tile((step.named("step"), panel), _UNIT, checked=False))
+            for row in range(self.variant.rows):
+                lhs[row, 0] = element_of_a(row, step)
+            acc.mma(lhs, rhs)
+
+    def fragment(self, shape: tuple[int, int], role: str) -> tiles.Fragment:
+        return tiles.fragment(
+            self.k, self.operands.sum_type, shape, role, _UNIT, 1 if role == "lhs" else self.variant.lanes
+        )
+
+
+def _count(size: Value, start: Value, step: int, most: int) -> Value:
+    """How many steps from `start` begin inside `size`."""
+    return ops.min((ops.saturating_sub(size, start) + (step - 1)) // step, most)

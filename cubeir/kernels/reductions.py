@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from typing import Any
+import threading
+from typing import Any, NamedTuple
 
 from cubeir import ops
-from cubeir.backend import Device, DeviceArray
+from cubeir.backend import Device, DeviceArray, Program
 from cubeir.errors import IRError, LaunchError
 from cubeir.ir import Kernel
 from cubeir.ir.fragment_rules import sum_type
@@ -23,7 +24,7 @@ from cubeir.kernels.arguments import (
 )
 from cubeir.kernels.sweeps import Row, Sweep, checked_sweep, sweeps_for
 from cubeir.scope import KernelBuilder, Slice, Value
-from cubeir.types import Access, Scalar, f32, type_of, u32, vec
+from cubeir.types import Access, Scalar, f32, u32, vec
 
 _COMBINE = {"sum": ops.add, "min": ops.min, "max": ops.max}
 _SMALLEST_TUNED = 1 << 21
@@ -33,6 +34,7 @@ _SHORTEST_PART = 64
 _LONGEST_COLUMN_PART = 1024
 _FEWEST_STEPS_A_PART = 8
 _FEWEST_READS_A_PART = 4096
+_LARGEST_KEPT = 1 << 14
 
 
 def reduce(
@@ -60,14 +62,11 @@ def reduce(
     first_choice = _sweeps(device, length, columns) if variant is None else [checked_sweep(variant)]
 
     def run(sweep: Sweep) -> None:
-        source, left = x, length
-        while True:
-            parts = _parts(device, sweep, rows, left, columns)
-            target = result if parts == 1 else device.empty((rows, parts, columns), sum_type(t))
-            _launch(operation, sweep, source, target, rows, left, columns, parts)
-            if parts == 1:
-                return
-            source, left, sweep = target, parts, _sweeps(device, parts, columns)[0]
+        source = x
+        for step in _plan(device, operation, t, index_type_for(x, result), sweep, rows, length, columns):
+            target = _scratch(device, step.partials, sum_type(t)) if step.partials else result
+            step.program.launch(step.cubes, source, target, *step.sizes)
+            source = target
 
     run_quickest(device, f"{operation} {t}", (rows, length, columns), first_choice, run, x.size >= _SMALLEST_TUNED)
     return result
@@ -106,13 +105,40 @@ def _parts(device: Device, sweep: Sweep, rows: int, length: int, columns: int) -
     return max(min(wanted, length // _SHORTEST_PART), ceil_div(length, longest), 1)
 
 
-def _launch(
-    operation: str, sweep: Sweep, x: DeviceArray, out: DeviceArray, rows: int, length: int, columns: int, parts: int
-) -> None:
-    t, result_type, index_type = type_of(x.dtype), type_of(out.dtype), index_type_for(x, out)
-    kernel = reduce_kernel(operation, t, sweep, index_type, result_type=result_type, columns=columns > 1)
-    sizes = (length, parts, columns) if columns > 1 else (length, parts)
-    x.device.compile(kernel).launch(_cubes(sweep, rows, columns, parts), x, out, *sizes)
+class _Pass(NamedTuple):
+    """One launch. It gives that many partial results, or none if it is the last."""
+
+    program: Program
+    cubes: int
+    sizes: tuple[int, ...]
+    partials: int
+
+
+@functools.lru_cache(maxsize=64)
+def _plan(
+    device: Device, operation: str, t: Scalar, index_type: Scalar, sweep: Sweep, rows: int, length: int, columns: int
+) -> list[_Pass]:
+    passes: list[_Pass] = []
+    while not passes or passes[-1].partials:
+        parts = _parts(device, sweep, rows, length, columns)
+        source, target = sum_type(t) if passes else t, sum_type(t) if parts > 1 else t
+        kernel = reduce_kernel(operation, source, sweep, index_type, result_type=target, columns=columns > 1)
+        sizes = (length, parts, columns) if columns > 1 else (length, parts)
+        partials = rows * parts * columns if parts > 1 else 0
+        passes.append(_Pass(device.compile(kernel), _cubes(sweep, rows, columns, parts), sizes, partials))
+        length, sweep = parts, _sweeps(device, parts, columns)[0]
+    return passes
+
+
+def _scratch(device: Device, size: int, t: Scalar) -> DeviceArray:
+    """A new array takes longer to make and to launch with than a short pass to run, so small ones are kept."""
+    return _kept_scratch(device, size, t, threading.get_ident()) if size <= _LARGEST_KEPT else device.empty(size, t)
+
+
+@functools.lru_cache(maxsize=16)
+def _kept_scratch(device: Device, size: int, t: Scalar, thread: int) -> DeviceArray:
+    """One thread's launches run in order, so the next can use what the last did."""
+    return device.empty(size, t)
 
 
 @functools.lru_cache(maxsize=128)

@@ -21,14 +21,14 @@ T = TypeVar("T")
 RECORD_VERSION = 1
 _OFF = ("0", "off", "false", "no")
 _MOST_ROUNDS = 5
-_SECONDS_FOR_ROUNDS = 0.5
+_SECONDS_FOR_ROUNDS = 1.0
 # A wait for the device takes microseconds, so short jobs are timed several at once.
 _SHORTEST_TIMING = 1e-3
 _MOST_REPEATS = 50
 _HOPELESS_RATIO = 3
 _SECONDS_BEFORE_PROGRESS = 1.0
 
-# The number of the winner, for each record that this process has read or made.
+# The number of the variant that each job took last. Untuned jobs count, since a refusal is slow to come too.
 _known: dict[tuple[Any, ...], int] = {}
 
 
@@ -42,22 +42,22 @@ def autotune(device: Device, key: str, variants: Iterable[T], run: Callable[[T],
     choices = list(variants)
     if not choices:
         raise CubeError(f"there is no variant to tune for {key!r}")
-    if tune and len(choices) > 1 and os.environ.get("CUBEIR_AUTOTUNE", "").strip().lower() not in _OFF:
-        subject = cache_folder(), device.identity, key, tuple(map(repr, choices))
-        if subject not in _known:
-            record = _Record(*subject)
-            if (winner := record.read()) is None:
-                winner = record.write(_race(device, key, choices, run))
-            _known[subject] = winner
-        choices.insert(0, choices.pop(_known[subject]))
+    is_tuned = tune and len(choices) > 1 and os.environ.get("CUBEIR_AUTOTUNE", "").strip().lower() not in _OFF
+    names = tuple(map(repr, choices))
+    subject = is_tuned and cache_folder(), device.identity, key, names
+    if is_tuned and subject not in _known:
+        record = _Record(cache_folder(), device.identity, key, names)
+        winner = record.read()
+        _known[subject] = record.write(_race(device, key, choices, run)) if winner is None else winner
     refusals = []
-    for variant in choices:
+    for number in dict.fromkeys([_known.get(subject, 0), *range(len(choices))]):
         try:
-            run(variant)
+            run(choices[number])
         except UnsupportedError as refusal:
             refusals.append(refusal)
         else:
-            return variant
+            _known[subject] = number
+            return choices[number]
     raise refusals[0]
 
 
@@ -83,14 +83,11 @@ def _race(device: Device, key: str, variants: list[T], run: Callable[[T], object
                 refusals.append(refusal)
         if not best:
             raise refusals[0]
-        deadline = time.perf_counter() + _SECONDS_FOR_ROUNDS
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(min(int(_SECONDS_FOR_ROUNDS / sum(best.values())), _MOST_ROUNDS)):
             progress.show("comparing")
             for number in [number for number in best if best[number] <= _HOPELESS_RATIO * min(best.values())]:
                 repeats = min(math.ceil(_SHORTEST_TIMING / best[number]), _MOST_REPEATS)
                 best[number] = min(best[number], seconds(number, repeats))
-            if time.perf_counter() > deadline:
-                break
     finally:
         progress.clear()
     return best

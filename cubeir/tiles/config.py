@@ -45,7 +45,7 @@ def is_shape(thing: Any) -> bool:
 
 @attrs.frozen
 class StageMemoryConfig:
-    """The shape of a stage. Elements make a tile, tiles a partition, partitions the stage. Pairs are (rows, columns)."""
+    """Elements make a tile, tiles a partition, and partitions the stage. Pairs are (rows, columns)."""
 
     dtype: Scalar
     tile_shape: tuple[int, int] = attrs.field(converter=plain)

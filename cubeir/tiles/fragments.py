@@ -159,6 +159,21 @@ class UnitFragment(Fragment):
         places = itertools.product(range(t.rows), range(0, t.columns, lanes))
         self._registers = {place: k.local(self.run_type, name="{}_{}_{}".format(t.role, *place)) for place in places}
 
+    def __getitem__(self, coords: tuple[Any, Any]) -> Value:
+        return self._read(*self._known(coords), 1)
+
+    def __setitem__(self, coords: tuple[Any, Any], value: Any) -> None:
+        row, column = self._known(coords)
+        lane, self._blank_in = column % self.run_type.lanes, None
+        register = self._registers[row, column - lane]
+        register.store(register.load().with_lane(lane, value))
+
+    def _known(self, coords: Any) -> tuple[int, int]:
+        row, column = as_coordinates(self.k, coords, "an element of a fragment", self.shape)
+        if row.constant is None or column.constant is None:
+            raise IRError("registers have no index, so a fragment's element must be known while building")
+        return row.constant, column.constant
+
     def _read(self, row: int, column: int, lanes: int) -> Value:
         own = self.run_type.lanes
         if lanes == own:

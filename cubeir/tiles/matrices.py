@@ -7,10 +7,9 @@ from typing import Any
 import attrs
 
 from cubeir.errors import IRError
-from cubeir.scope import KernelBuilder, Slice, Tensor, Value
-from cubeir.types import vec
+from cubeir.scope import KernelBuilder, Ref, Slice, Tensor, Value
 
-# GPUs move up to this many bytes at once, and only from an aligned address. Longer vectors are for CPUs, which need none.
+# GPUs move up to this many bytes at once, and only from an aligned address. Longer vectors are for CPUs.
 ALIGNED_BYTES = 16
 
 
@@ -55,16 +54,18 @@ class Runs:
         else:
             self.storage.store(line * self.strides[0] + along, run, checked=False)
 
-    def load(self, line: Value, along: Value) -> Value:
-        """A run with zeros past the edges."""
-        k = self.k
-        run = k.local(vec(self.storage.item_type.scalar, self.lanes), name="run")
-        with k.if_(self.hold_whole(line, along, 1, self.lanes)):
-            run.store(self.load_whole(line, along))
-        with k.else_(), k.if_(line < self.shape[0]):
-            places = [self._lane(line, along + lane) for lane in range(self.lanes)]
-            run.store(k.vector([self.storage.load(at, mask=inside, checked=False) for at, inside in places]))
-        return run.load()
+    def load_lanes(self, line: Value, along: Value) -> Value:
+        """A run of a line that is inside, with zeros past its end."""
+        places = [self._lane(line, along + lane) for lane in range(self.lanes)]
+        return self.k.vector([self.storage.load(at, mask=inside, checked=False) for at, inside in places])
+
+    def copy_element(self, line: Value, along: Value, target: Ref) -> None:
+        """From a line that is inside. A plain read and write, unlike a masked one, can go on in the background."""
+        at, inside = self._lane(line, along)
+        with self.k.if_(inside):
+            target.store(self.storage.load(at, checked=False))
+        with self.k.else_():
+            target.store(0)
 
     def store(self, line: Value, along: Value, run: Value) -> None:
         """Store what of a run is inside."""

@@ -55,14 +55,30 @@ class SharedStage:
         source = Runs.of(k, matrix, config.vector_type, by_columns=config.matrix_layout == "col_major")
         first_line, first_along = config.in_memory_order(*as_coordinates(k, coords, "a stage's block"))
         lines, length = config.in_memory_order(*self.layout.stored_shape(config))
-        with k.if_(source.hold_whole(first_line, first_along, lines, length)):
-            with self._each_vector(lines, length, may_unroll=True) as (line, along, vector):
-                vector.store(source.load_whole(first_line + line, first_along + along).cast(config.dtype))
-        with k.else_(), self._each_vector(lines, length, may_unroll=False) as (line, along, vector):
-            vector.store(source.load(first_line + line, first_along + along).cast(config.dtype))
+        is_whole = source.hold_whole(first_line, first_along, lines, length)
+        with k.if_(is_whole), self._each_vector(lines, length, may_unroll=True) as (line, along, position):
+            run = source.load_whole(first_line + line, first_along + along)
+            self.vector_at(position, 0, checked=False).store(run.cast(config.dtype))
+        with k.else_(), self._each_vector(lines, length, may_unroll=False) as (line, along, position):
+            self._load_near_edge(source, first_line + line, first_along + along, position)
+
+    def _load_near_edge(self, source: Runs, line: Value, along: Value, position: Value) -> None:
+        k, t, vector = self.k, self.config.dtype, self.vector_at(position, 0, checked=False)
+        with k.if_(source.hold_whole(line, along, 1, source.lanes)):
+            vector.store(source.load_whole(line, along).cast(t))
+        with k.else_():
+            with k.if_(line >= source.shape[0]):
+                vector.store(0)
+            with k.else_():
+                # GPUs copy whole words in the background, but nothing shorter.
+                if source.is_aligned and source.storage.item_type is t and t.size >= 4:
+                    for lane in range(source.lanes):
+                        source.copy_element(line, along + lane, self.element_at(position, 0, lane, checked=False))
+                else:
+                    vector.store(source.load_lanes(line, along).cast(t))
 
     @contextlib.contextmanager
-    def _each_vector(self, lines: int, length: int, may_unroll: bool) -> Iterator[tuple[Value, Value, Ref]]:
+    def _each_vector(self, lines: int, length: int, may_unroll: bool) -> Iterator[tuple[Value, Value, Value]]:
         """This unit's share of the vectors. Neighbours take neighbours, so that their reads merge."""
         k, lanes, units = self.k, self.config.vector_size, self.k.cube_dim.constant
         across = length // lanes
@@ -76,8 +92,7 @@ class SharedStage:
             else:
                 number = loops.enter_context(k.range(k.unit_pos, lines * across, units))
                 line, vector = number // across, number % across
-            position = self.position(*self.config.in_memory_order(line, vector * lanes))
-            yield line, vector * lanes, self.vector_at(position, 0, checked=False)
+            yield line, vector * lanes, self.position(*self.config.in_memory_order(line, vector * lanes))
 
     @property
     def past_the_end(self) -> int:

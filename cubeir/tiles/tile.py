@@ -91,7 +91,8 @@ class StageWindow(Tile):
         row, column = as_coordinates(self.stage.k, coords, "an element of a tile", self.shape)
         if not self.checked:
             return self.element(row, column)
-        position = or_past(sum(self.position(row, column)), (row, column), self.shape, self.stage.past_the_end)
+        start, skip = self.position(row, column)
+        position = or_past(start + skip, (row, column), self.shape, self.stage.past_the_end)
         return self.stage.element_at(position, 0, self._lane(row, column), checked=True)
 
     def _lane(self, row: Any, column: Any) -> Any:

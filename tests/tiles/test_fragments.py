@@ -3,6 +3,7 @@ import pytest
 
 import cubeir as ci
 from cubeir import tiles
+from tests.tiles.modes import strictest_quick_mode
 
 UNIT, PLANE, CUBE = tiles.TileScope
 HOPPER = {"tensor_cores", "warpgroup_mma", "subgroups"}
@@ -51,7 +52,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_fragments_multiply_alike_for_any_plane_size(device, case):
     t, shape, scope, acc_type, layout = CASES[case]
-    program = device.compile(product(t, shape, scope, acc_type, **layout), mode="validate")
+    program = device.compile(product(t, shape, scope, acc_type, **layout), mode=strictest_quick_mode(device))
     owners = 64 // program.plane_dim if scope is PLANE else 1
     inputs, want = factors(t, shape, acc_type)
     for rows, columns in [(owners * shape[0], shape[1]), (shape[0] - 1, shape[1] - 1)]:
@@ -117,7 +118,7 @@ def test_a_fragment_goes_back_into_a_shared_tile_with_a_cast(device, role, scope
     with k.range(k.unit_pos, 24, k.cube_dim) as i:
         out[i // 4, i % 4] = stage.as_stage_tile(scope)[i // 4, i % 4]
     source, got = np.arange(24, dtype=np.float32).reshape(6, 4) + 0.5, np.zeros((6, 4), np.float32)
-    device.compile(k.build(), mode="validate").launch(1, source, got)
+    device.compile(k.build(), mode=strictest_quick_mode(device)).launch(1, source, got)
     assert np.array_equal(got, np.vstack([source[:2], np.trunc(source[:2]), np.zeros((2, 4))]))
 
 
@@ -146,3 +147,16 @@ def test_a_planes_fragment_needs_whole_planes_in_uniform_flow():
     acc.store(out, (k.unit_pos, 0))
     with pytest.raises(ci.IRError, match="uniform"):
         k.build()
+
+
+def test_a_units_fragment_has_elements_at_known_places(device):
+    k = ci.KernelBuilder("k")
+    out, held = k.tensor("out", ci.i32, 2, ci.ReadWrite), tiles.fragment(k, ci.i32, (2, 4), "rhs", UNIT)
+    held[0, 1] = 7
+    held[1, 2] = held[0, 1] + 1
+    held.store(out, (0, 0))
+    got = np.ones((2, 4), np.int32)
+    device.compile(k.build()).launch(1, got)
+    assert got.tolist() == [[0, 7, 0, 0], [0, 0, 8, 0]]
+    with pytest.raises(ci.IRError, match="known while building"):
+        held[k.unit_pos, 0]

@@ -3,6 +3,7 @@ import pytest
 
 import cubeir as ci
 from cubeir import tiles
+from tests.tiles.modes import strictest_quick_mode
 
 UNIT = tiles.TileScope.UNIT
 LAYOUTS = [tiles.Contiguous(order) for order in ("row_major", "col_major", "ordered")] + [tiles.Strided()]
@@ -52,7 +53,7 @@ def test_every_layout_holds_any_block_with_zeros_past_the_edges(device, matrix_l
             row, column = i // 16, i % 16
             out[2 * number, row, column] = stage.as_stage_tile(UNIT)[row, column]
             out[2 * number + 1, row, column] = stage.tile((row // 4, column // 8), UNIT)[row % 4, column % 8]
-    program = device.compile(k.build(), mode="validate")
+    program = device.compile(k.build(), mode=strictest_quick_mode(device))
     for source in (MATRIX, MATRIX[:, :21], MATRIX[:0]):
         for top, left in [(0, 0), (4, 8), (3, 5), (13, 12), (40, 0)]:
             got = np.full((8, 16, 16), -1, np.float32)
