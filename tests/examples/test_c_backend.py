@@ -88,3 +88,19 @@ def test_the_example_packages_import_public_names_only(path):
         elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("cubeir"):
             names = {each.name for each in node.names if f"{node.module}.{each.name}" not in PUBLIC_MODULES}
             assert not names or (node.module in PUBLIC_MODULES and names <= set(import_module(node.module).__all__))
+
+
+def test_a_function_that_cubeir_cannot_write_out_must_be_spelled(device):
+    complete = ci.get_backend("c")
+
+    class Sparse(complete.DIALECT):
+        SPELLINGS = complete.DIALECT.SPELLINGS | {"exp.f32": None}
+
+    class SparseTarget(type(complete)):
+        DIALECT = Sparse
+
+    k = ci.KernelBuilder("grow")
+    x = k.buffer("x", ci.f32, ci.ReadWrite)
+    x[0] = ci.ops.exp(x[0])
+    with pytest.raises(ci.UnsupportedError, match="no exp on f32"):
+        SparseTarget().emit(k.build())

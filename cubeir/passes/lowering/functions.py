@@ -7,7 +7,10 @@ from cubeir.ir import OPERATIONS, Instruction, Kernel
 from cubeir.passes.lowering import elementary_functions, float_functions, integer_functions
 from cubeir.passes.rewriting import Rewriter
 from cubeir.scope import Value
-from cubeir.types import Access, bool_
+from cubeir.types import Access, bool_, f32
+
+# Their definitions reduce arguments by f64's constants.
+_ONLY_ON_F64 = frozenset({"exp", "exp2", "log", "log2", "sin", "cos"})
 
 
 def function_for(instruction: Instruction, like: Kernel) -> Kernel:
@@ -30,7 +33,7 @@ def function_for(instruction: Instruction, like: Kernel) -> Kernel:
 
 def _define(writer: Rewriter, instruction: Instruction, operands: list[Value]) -> Value:
     op, t = instruction.op, operands[0].type
-    if op in elementary_functions.DEFINITIONS:
+    if op in elementary_functions.DEFINITIONS and not (t is f32 and op in _ONLY_ON_F64):
         return elementary_functions.DEFINITIONS[op](writer.k, *operands)
     definitions = float_functions.DEFINITIONS if t.is_float else integer_functions.DEFINITIONS
     if op not in definitions:
