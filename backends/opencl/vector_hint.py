@@ -9,7 +9,7 @@ from cubeir.types import Vector
 # The rough cost of work on scalars, in additions. Other operations on floats are calls.
 _COSTS = {"read": 6, "write": 6, "fma": 3} | dict.fromkeys(("add", "sub", "mul", "neg", "min", "max", "cast"), 1)
 _CALL_COST = 8
-_LOOP_WEIGHT = 16
+_GUESSED_TRIPS = 16
 # Running units together turns each lane of a vector access into a gather, which costs about this much.
 _GATHER_COST = 5
 
@@ -35,7 +35,8 @@ def _gain(block: Block) -> int:
     gain = 0
     for each in block:
         if each.blocks:
-            gain += sum(map(_gain, each.blocks)) * (_LOOP_WEIGHT if each.op in ("range", "loop") else 1)
+            trips = getattr(each, "trips", None) or (_GUESSED_TRIPS if each.op in ("range", "loop") else 1)
+            gain += trips * sum(map(_gain, each.blocks))
         elif each.op in ("read", "write"):
             lanes = accessed_type(each).lanes
             gain += _COSTS[each.op] if lanes == 1 else -_GATHER_COST * lanes
