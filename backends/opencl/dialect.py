@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cubeir.ir import Const, Instruction, Operand
+from cubeir.ir import OPERATIONS, Const, Instruction, Operand
 from cubeir.passes.lowering.storage_plan import accessed_type
 from cubeir.types import Numeric, Scalar, bool_, f32, f64, i8, i16, i32, i64, signed, u8, u16, u32, u64, unsigned
 from cubeir.types.numbers import to_bits
@@ -87,6 +87,10 @@ def _index(position: Expr) -> Expr:
     return position.uncast if isinstance(position, _Natural) else position
 
 
+def _is_nan(operand: Operand) -> bool:
+    return type(operand) is Const and any(lane != lane for lane in operand.lanes)
+
+
 def _negates(op: str, operand: Operand) -> bool:
     """Whether a compiler may turn an operation with this operand into the negation of a float, or of its bits."""
     if not isinstance(operand, Const) or (t := operand.type.scalar).bits < 16:
@@ -128,6 +132,9 @@ class OpenCLDialect(CDialect):
     def spell(self, instruction: Instruction, operands: Sequence[Expr]) -> Expr:
         """Intel's CPU compiler takes a negated float to be the same for all units when it saves it over a barrier."""
         op, args = instruction.op, instruction.args
+        if any(map(_is_nan, args)) and OPERATIONS[op].family in ("arithmetic", "float"):
+            # And PoCL folds its own math functions to garbage when it sees a NaN go in.
+            operands = [self._disguised(arg) if _is_nan(arg) else x for arg, x in zip(args, operands, strict=True)]
         if "sync_cube" not in self.kernel.ops:
             return super().spell(instruction, operands)
         if op == "neg" and (t := args[0].type.scalar).is_float:
