@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
 from cubeir import ops
 from cubeir.backend import DeviceArray
@@ -13,9 +14,16 @@ from cubeir.ir.fragment_rules import sum_type
 from cubeir.kernels.arguments import ceil_div, checked_array, checked_type, index_type_for, result_array, run_quickest
 from cubeir.kernels.sweeps import Place, Row, Sweep, checked_sweep, sweeps_for
 from cubeir.scope import KernelBuilder, Value
-from cubeir.types import Access, Scalar, f32, u32
+from cubeir.types import Access, Scalar, f32, i32, u32, vec
+from cubeir.types.numbers import to_bits
 
 _SMALLEST_TUNED = 1 << 21
+# ln 2 in two parts, of which the first times a small whole number is exact.
+_LN_2 = (0.693359375, math.log(2) - 0.693359375)
+_TAYLOR = [1 / math.factorial(power) for power in range(6, -1, -1)]
+# Adding it rounds a small number to a whole one, which can then be read from the low bits.
+_ROUNDER = 1.5 * 2**23
+_LEAST_WITH_A_NORMAL_POWER = -87.3
 
 
 def softmax(x: DeviceArray, out: DeviceArray | None = None, *, variant: Sweep | None = None) -> DeviceArray:
@@ -54,11 +62,12 @@ def softmax_kernel(t: Scalar = f32, variant: Sweep = Sweep(), index_type: Scalar
     row, results = Row(k, sweep, x[start:end], wide), out[start:end]
     # A CPU is slow to compute a power and quick to read it back from its cache. A GPU is the other way round.
     keeps_powers = t is wide and sweep.lanes > 1
+    exp = _inline_exp if wide is f32 and sweep.lanes > 1 else ops.exp
 
     largest = row.fold(_larger, -math.inf, "largest")
 
     def power(place: Place) -> Value:
-        value = ops.exp(place.load() - largest).named("power")
+        value = exp(place.load() - largest).named("power")
         if keeps_powers:
             place.store(results, value)
         return value
@@ -71,3 +80,14 @@ def softmax_kernel(t: Scalar = f32, variant: Sweep = Sweep(), index_type: Scalar
 def _larger(a: Value, b: Value) -> Value:
     """Quicker than `max`. Whatever it makes of a NaN, that NaN reaches the total."""
     return ops.select(b > a, b, a)
+
+
+def _inline_exp(x: Value) -> Value:
+    """exp of f32 vectors that are at most 0 or NaN, to 5e-7, without the call and the cases of a library's."""
+    whole = ops.fma(x, math.log2(math.e), _ROUNDER).bitcast(vec(i32, x.type.lanes)) - to_bits(f32, _ROUNDER)
+    twos = whole.named("whole").cast(f32).named("twos")
+    rest = ops.fma(twos, -_LN_2[1], ops.fma(twos, -_LN_2[0], x)).named("rest")
+    series: Any = _TAYLOR[0]
+    for coefficient in _TAYLOR[1:]:
+        series = ops.fma(series, rest, coefficient)
+    return ops.select(x < _LEAST_WITH_A_NORMAL_POWER, 0, series * (whole + 127 << 23).bitcast(x.type))

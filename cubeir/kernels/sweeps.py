@@ -47,7 +47,7 @@ def sweeps_for(device: Device, length: int) -> list[Sweep]:
     if has_wide_units(device):
         if length < 64:
             return [Sweep(1, 64, 1, 1)] if length < 16 else [Sweep(1, 16, 8, 1)]
-        return [Sweep(1, 1, lanes, vectors) for lanes, vectors in [(16, 2), (16, 4), (8, 4)]]
+        return [Sweep(1, 1, 16, 2), Sweep(1, 1, 16, 4), Sweep(1, 8, 16, 2)]
     most = min(_UNITS_A_CUBE, power_of_two(device.limits.max_cube_units + 1) // 2)
     counts = dict.fromkeys(min(max(power_of_two(length) // share, 1), most) for share in (8, 32))
     return [Sweep(units, max(most // 2 // units, 1), 1, vectors) for units in counts for vectors in (4, 8)]
