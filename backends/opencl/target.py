@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from cubeir.ir import Kernel
 from cubeir.passes import lowering
 from cubeir.passes.lowering.planes import PLANE_OPERATIONS
 from cubeir.types import Scalar

@@ -26,8 +26,6 @@ from .memory import PADDING, Bytes, Memory, round_up
 from .program import Program
 from .program_cache import ProgramCache
 
-"""The types that every device runs, natively or not."""
-
 
 def _physical_memory() -> int | None:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else None
@@ -118,6 +116,10 @@ class BaseDevice(ABC):
 
     def adopt(self, foreign: Any) -> Array | None:
         """See another library's array on this device as one of ours, or give None if it is none."""
+        return None
+
+    def stand_in_for(self, args: Sequence[Any], stream: Any) -> "BaseDevice | None":
+        """Give this same hardware in the caller's own context, if that is where all these arguments live."""
         return None
 
     def check_stream(self, stream: Any) -> None:
