@@ -134,7 +134,8 @@ class OpenCLDialect(CDialect):
         op, args = instruction.op, instruction.args
         if any(map(_is_nan, args)) and OPERATIONS[op].family in ("arithmetic", "float"):
             # And PoCL folds its own math functions to garbage when it sees a NaN go in.
-            operands = [self._disguised(arg) if _is_nan(arg) else x for arg, x in zip(args, operands, strict=True)]
+            pairs = zip(args, operands, strict=True)
+            operands = [call(self.helper("unseen", arg.type), [x]) if _is_nan(arg) else x for arg, x in pairs]
         if "sync_cube" not in self.kernel.ops:
             return super().spell(instruction, operands)
         if op == "neg" and (t := args[0].type.scalar).is_float:
