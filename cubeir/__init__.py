@@ -44,7 +44,8 @@ __all__ = [
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from cubeir import kernels, tiles
+    import cubeir.kernels as kernels
+    import cubeir.tiles as tiles
     from cubeir.text import parse
 else:
 

@@ -24,7 +24,7 @@ _NO_RESULT = 0
 
 
 def _topology(batch: Batch, instruction: Instruction, _: Array) -> Array:
-    return batch.position(instruction.op).astype(batch.launch.kernel.index_type.dtype)
+    return np.asarray(batch.position(instruction.op), batch.launch.kernel.index_type.dtype)
 
 
 def _promised_exact(

@@ -14,7 +14,7 @@ from cubeir.ir import Instruction
 from cubeir.passes.lowering.expanding import EXACT
 from cubeir.passes.rewriting import Rewriter
 from cubeir.scope import Value
-from cubeir.types import u32, unsigned
+from cubeir.types import signed, u32, unsigned
 from cubeir.types.numbers import to_bits
 
 
@@ -23,11 +23,12 @@ def bits_of(x: Value) -> Value:
 
 
 def magnitude_bits(x: Value) -> Value:
-    return bits_of(x) & (1 << x.type.bits - 1) - 1
+    return bits_of(x) & int(signed(x.type).scalar.max_value)
 
 
 def with_sign_of(magnitude: Value, x: Value) -> Value:
-    return (magnitude_bits(magnitude) | bits_of(x) & 1 << x.type.bits - 1).bitcast(x.type)
+    sign_bit: int = 1 << x.type.bits - 1
+    return (magnitude_bits(magnitude) | bits_of(x) & sign_bit).bitcast(x.type)
 
 
 def _is_nan(_: Rewriter, __: Instruction, x: Value) -> Value:
