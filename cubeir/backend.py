@@ -67,6 +67,8 @@ class Device(Protocol):
     features: frozenset[str]
     limits: Limits
 
+    def __hash__(self) -> int: ...
+
     def array(self, data: Any) -> DeviceArray:
         """Copy `data` to the device. Another library's array that is there already is shared, not copied."""
         ...

@@ -1,8 +1,7 @@
 """How far a float result may be from the true one, on each backend.
 
-The figures are those of the CUDA programming guide's tables of standard functions, of the OpenCL C specification's
-tables of ulp values, and of WGSL's accuracy of concrete floating-point expressions. Where WGSL defines a function by a
-formula, or lacks it, the bound is what the errors of the formula's parts add up to.
+The figures are modelled on the accuracy that each target promises. Where WGSL defines a function by a formula, or lacks
+it, the bound is an estimate from the errors of the formula's parts.
 """
 
 from __future__ import annotations
