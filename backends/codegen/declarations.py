@@ -10,6 +10,7 @@ from cubeir.ir import Const, Instruction, Operand, Var
 from cubeir.ir.memory import writes
 from cubeir.passes.lowering.storage_plan import accesses_by_list
 from cubeir.types import ListType
+from cubeir.types.sizes import round_up
 
 from .dialect import Dialect
 from .expressions import Expr
@@ -95,7 +96,3 @@ def pack_arguments(params: list[Declaration], largest_alignment: int = 16) -> in
     """Give each parameter the offset that it has in a C struct with 64-bit pointers, and tell where the last ends."""
     pointer: dict[str, Any] = {"size": 8, "alignment": 8}
     return lay_out([attrs.evolve(param, **pointer) if param.is_list else param for param in params], largest_alignment)
-
-
-def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple

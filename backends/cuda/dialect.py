@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cubeir.ir import Instruction
-from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.ir.memory import accessed_type
 from cubeir.types import ListType, Numeric, Scalar, bf16, bool_, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 
 from ..codegen.c_dialect import C_SPELLINGS, CDialect, c_math

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from cubeir.ir import OPERATIONS, TRUE, Block, Effect, Instruction, Operand
-from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.ir.memory import accessed_type
 from cubeir.types import f32, u32, vec
 
 from ..codegen.expressions import Expr, call, spelling

@@ -7,6 +7,7 @@ import numpy as np
 from cubeir.ir import Var
 from cubeir.passes.guards import describe_subject
 from cubeir.types import Scalar
+from cubeir.types.sizes import round_up
 
 from .values import Array, index_value
 
@@ -32,7 +33,7 @@ class Memory:
     @classmethod
     def with_rows(cls, var: Var, rows: int) -> "Memory":
         t = var.type
-        row_bytes = -(-t.length * t.item.size // _WIDEST_SCALAR) * _WIDEST_SCALAR
+        row_bytes = round_up(t.length * t.item.size, _WIDEST_SCALAR)
         data = np.full(rows * row_bytes, _UNWRITTEN if t.space == "shared" else 0, np.uint8)
         return cls(var, data, t.length, row_bytes)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cubeir.ir import OPERATIONS, Const, Instruction, Operand
-from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.ir.memory import accessed_type
 from cubeir.types import Numeric, Scalar, bool_, f32, f64, i8, i16, i32, i64, signed, u8, u16, u32, u64, unsigned
 from cubeir.types.numbers import to_bits
 

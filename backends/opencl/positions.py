@@ -9,12 +9,12 @@ from __future__ import annotations
 import attrs
 
 from cubeir.ir import Const, Instruction, Kernel, Operand, Var
-from cubeir.passes.lowering.storage_plan import ACCESSES
+from cubeir.ir.memory import ACCESSES
+from cubeir.passes.ranges import COMPARISONS
 from cubeir.passes.rewriting import Rewriter
 from cubeir.types import u32, u64
 
 _AXES = {"unit_pos_x": 0, "unit_pos_y": 1, "unit_pos_z": 2}
-_COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
 
 
 def widen_unit_positions(kernel: Kernel) -> Kernel:
@@ -60,7 +60,7 @@ class _Widened(Rewriter):
 
     def lower(self, instruction: Instruction) -> None:
         op, result = instruction.op, instruction.result
-        is_wide = result in self.wide or op in _COMPARISONS
+        is_wide = result in self.wide or op in COMPARISONS
         args = tuple(
             self.as_needed(arg, is_wide or (op in ACCESSES and position == 1 and arg in self.wide))
             for position, arg in enumerate(instruction.args)

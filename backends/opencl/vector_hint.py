@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from cubeir.ir import OPERATIONS, Block, Instruction, Kernel
-from cubeir.passes.lowering.storage_plan import accessed_type
+from cubeir.ir.memory import accessed_type
+from cubeir.ir.traversal import LOOPS
 from cubeir.types import Vector
 
 # The rough cost of work on scalars, in additions. Other operations on floats are calls.
@@ -35,7 +36,7 @@ def _gain(block: Block) -> int:
     gain = 0
     for each in block:
         if each.blocks:
-            trips = getattr(each, "trips", None) or (_GUESSED_TRIPS if each.op in ("range", "loop") else 1)
+            trips = getattr(each, "trips", None) or (_GUESSED_TRIPS if each.op in LOOPS else 1)
             gain += trips * sum(map(_gain, each.blocks))
         elif each.op in ("read", "write"):
             lanes = accessed_type(each).lanes

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from cubeir.errors import LaunchError, UnsupportedError
 from cubeir.types import SCALARS, Scalar
+from cubeir.types.sizes import round_up
 
 from .array import Array
 from .layout import c_strides, native
-from .memory import round_up
 
 if TYPE_CHECKING:
     from .device import BaseDevice

@@ -17,12 +17,13 @@ from cubeir.backend import Limits, check_request
 from cubeir.errors import BackendError, LaunchError, UnsupportedError
 from cubeir.ir import Kernel
 from cubeir.types import Scalar, Vector
+from cubeir.types.sizes import round_up
 
 from . import dlpack
 from .array import Array, host_array
 from .executable import Executable, Generated
 from .layout import Shape, c_strides, shape_and_dtype, span, storable
-from .memory import PADDING, Bytes, Memory, round_up
+from .memory import PADDING, Bytes, Memory
 from .program import Program
 from .program_cache import ProgramCache
 

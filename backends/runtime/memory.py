@@ -34,10 +34,6 @@ class Memory:
         return self.address < 1 << 64
 
 
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
 def as_bytes(array: NDArray[Any]) -> Bytes:
     """See a C-ordered array as its bytes."""
     return array.reshape(-1).view(np.uint8)

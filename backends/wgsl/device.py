@@ -11,11 +11,12 @@ import wgpu
 from cubeir.backend import Limits
 from cubeir.errors import BackendError
 from cubeir.ir import Kernel
+from cubeir.types.sizes import round_up
 
 from ..builtin import BuiltinBackend
 from ..codegen.interface import PORTABLE_TYPES
 from ..runtime import BaseDevice, Generated, Memory, dlpack
-from ..runtime.memory import Bytes, round_up
+from ..runtime.memory import Bytes
 from .executable import WgslExecutable
 from .queue import WORD, Binding, Queue
 from .service import ByteCopier, warn_if_loops_are_cut

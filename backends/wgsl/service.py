@@ -3,7 +3,8 @@
 import struct
 import warnings
 
-from ..runtime.memory import round_up
+from cubeir.types.sizes import round_up
+
 from .queue import WORD, Binding, Pipeline, Queue
 
 _COPY_UNITS = 64

@@ -7,8 +7,9 @@ from typing import Any
 
 from cubeir.passes import lowering
 from cubeir.types import Numeric, Scalar, u32, vec
+from cubeir.types.sizes import round_up
 
-from ..codegen.declarations import Declarations, lay_out, round_up
+from ..codegen.declarations import Declarations, lay_out
 from ..codegen.dialect import Dialect
 from ..codegen.interface import PORTABLE_TYPES
 from ..codegen.target import Target

@@ -17,6 +17,7 @@ from cubeir.ir.printer import print_kernel
 from cubeir.ir.traversal import flatten
 from cubeir.types import Access, Scalar, u32
 from cubeir.types.aggregates import as_tuple
+from cubeir.types.sizes import ceil_div
 
 
 @attrs.frozen
@@ -110,4 +111,4 @@ class Kernel:
 def _cubes_to_cover(units: Any, cube_size: int) -> int:
     if not isinstance(units, numbers.Integral) or units < 0:
         raise LaunchError(f"a count of units is an integer of 0 or more, not {units!r}")
-    return -(-operator.index(units) // cube_size)
+    return ceil_div(operator.index(units), cube_size)

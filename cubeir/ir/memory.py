@@ -5,14 +5,21 @@ from __future__ import annotations
 from cubeir.ir.kernel import Kernel
 from cubeir.ir.nodes import Instruction, Operand, Var
 from cubeir.ir.operations import OPERATIONS, Effect
-from cubeir.types import ListType, SliceType
+from cubeir.types import ListType, Numeric, SliceType
 
+# What every access to a list is, once slices are split.
+ACCESSES = frozenset({"read", "write", "modify"})
 _WRITING = frozenset(name for name, row in OPERATIONS.items() if row.effect is Effect.WRITE)
 
 
 def writes(instruction: Instruction) -> bool:
     """Whether it may change the local or list that is its first operand."""
     return instruction.op in _WRITING and instruction.options[:1] != ("load",)
+
+
+def accessed_type(access: Instruction) -> Numeric:
+    t: Numeric = (access.result or access.args[-1]).type
+    return t
 
 
 def list_roots(kernel: Kernel) -> dict[Operand, Var]:

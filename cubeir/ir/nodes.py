@@ -14,6 +14,7 @@ import attrs
 from cubeir.errors import Location, resolve
 from cubeir.types import Numeric, bool_
 from cubeir.types.numbers import Number, wrap
+from cubeir.types.sizes import ceil_div
 
 
 @attrs.frozen(eq=False, weakref_slot=False)
@@ -154,7 +155,7 @@ class RangeLoop(Instruction):
             return None
         start, end, step = numbers
         distance = (start - end if "down" in self.options else end - start) + ("inclusive" in self.options)
-        return max(0, -(-distance // step)) if step > 0 else 0
+        return max(0, ceil_div(distance, step)) if step > 0 else 0
 
 
 CONTROL_NODES: dict[str, type[Instruction]] = {"if": Branch, "switch": Switch, "loop": Loop, "range": RangeLoop}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cubeir import ops
 from cubeir.ir import Const, Instruction, Kernel, Operand
-from cubeir.passes.rewriting import Rewriter
+from cubeir.passes.rewriting import Rewriter, plus
 from cubeir.passes.structs import split_structs
 from cubeir.scope import Value
 from cubeir.types import ListType, SliceType, bool_, signed
@@ -86,7 +86,7 @@ class _Slices(Rewriter):
         end = end if end.operand is length.operand else ops.min(end, length)
         if start.constant == 0:
             return _Parts(whole, offset, end)
-        return _Parts(whole, _plus(offset, ops.min(start, length)), end - ops.min(start, end))
+        return _Parts(whole, plus(offset, ops.min(start, length)), end - ops.min(start, end))
 
     def lower_view(self, instruction: Instruction, target: Value) -> _Parts:
         assert instruction.result
@@ -107,11 +107,11 @@ class _Slices(Rewriter):
         if rank is None:
             parts = self.parts(target)
             ok = self.checked(instruction, parts.list, rest[0], parts.length, self.true)
-            return parts.list, _plus(parts.offset, rest[0].cast(self.k.index_type)), ok, *rest[1:]
+            return parts.list, plus(parts.offset, rest[0].cast(self.k.index_type)), ok, *rest[1:]
         position, ok = self.zero, self.true
         for axis, index in enumerate(rest[:rank]):
             ok = self.checked(instruction, target, index, self.metadata("shape", target, axis), ok)
-            position = _plus(position, index.cast(self.k.index_type) * self.metadata("stride", target, axis))
+            position = plus(position, index.cast(self.k.index_type) * self.metadata("stride", target, axis))
         return target, position, ok, *rest[rank:]
 
     def checked(self, instruction: Instruction, subject: Value, index: Value, length: Value, active: Value) -> Value:
@@ -144,7 +144,7 @@ class _Slices(Rewriter):
         whole = self.whole_vector(instruction, parts, index, mask, t.lanes)
 
         def at_once(ok: Value) -> Any:
-            position = _plus(parts.offset, index.cast(self.k.index_type))
+            position = plus(parts.offset, index.cast(self.k.index_type))
             return self.emit("read", parts.list, position, ok, options=("unaligned",), wanted=t)
 
         def lane_by_lane() -> Value:
@@ -167,7 +167,7 @@ class _Slices(Rewriter):
         whole = self.whole_vector(instruction, parts, index, mask, x.type.lanes)
 
         def at_once() -> None:
-            position = _plus(parts.offset, index.cast(self.k.index_type))
+            position = plus(parts.offset, index.cast(self.k.index_type))
             self.emit("write", parts.list, position, self.true, x, options=("unaligned",))
 
         def lane_by_lane() -> None:
@@ -206,7 +206,7 @@ class _Slices(Rewriter):
             elif lane:
                 at = ops.saturating_add(index, lane)
             ok = self.checked(instruction, parts.list, at, length, active)
-            yield parts.list, _plus(parts.offset, at.cast(self.k.index_type)), ok
+            yield parts.list, plus(parts.offset, at.cast(self.k.index_type)), ok
 
     def lower_lane_at(self, instruction: Instruction, vector: Value, index: Value) -> Value:
         ok = self.checked(instruction, vector, index, self.zero + vector.type.lanes, self.true)
@@ -218,10 +218,6 @@ class _Slices(Rewriter):
     def lower_with_lane_at(self, instruction: Instruction, vector: Value, index: Value, x: Value) -> Value:
         ok = self.checked(instruction, vector, index, self.zero + vector.type.lanes, self.true)
         return self.k.vector([ops.select(ok & (index == lane), x, old) for lane, old in enumerate(vector)])
-
-
-def _plus(a: Value, b: Value) -> Value:
-    return b if a.constant == 0 else a if b.constant == 0 else a + b
 
 
 def _is_zero(value: Value) -> bool:

@@ -6,14 +6,14 @@ from typing import Any
 
 import attrs
 
-from cubeir.ir import Const, Instruction, Kernel
+from cubeir.ir import OPERATIONS, Const, Instruction, Kernel
 from cubeir.passes.intervals import is_integer, whole_range, within
 from cubeir.passes.ranges import Ranges
 from cubeir.passes.sweep import Handler, Outcome, Sweep, recast
 from cubeir.types import Numeric, i32, u32
 
 _OVERFLOWING = ("add", "sub", "mul", "neg")
-_GUARDED = frozenset({*_OVERFLOWING, "floor_div", "mod", "div_trunc", "rem_trunc", "shl", "shr", "range"})
+_GUARDED = frozenset(name for name, row in OPERATIONS.items() if "exact" in (row.flags or ())) - {"cast"}
 _TRUNCATING = {"floor_div": "div_trunc", "mod": "rem_trunc"}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cubeir.ir import OPERATIONS, Const, Instruction, Kernel, RangeLoop
+from cubeir.ir.memory import ACCESSES
 from cubeir.ir.operations import fold
 from cubeir.passes.sweep import Handler, Outcome, Step, Sweep
 
@@ -57,5 +58,5 @@ def _fold_access(access: Instruction) -> Outcome:
 
 
 _HANDLERS: dict[str, Handler] = {"if": _fold_branch, "switch": _fold_switch, "range": _fold_range} | dict.fromkeys(
-    ("read", "write", "modify"), _fold_access
+    ACCESSES, _fold_access
 )

@@ -127,3 +127,8 @@ class _ByRule(Rewriter):
         if isinstance(new, Value) and new.type not in (result.type, getattr(result.type, "scalar", None)):
             raise IRError(f"the rule gave {new.type} for {op}, whose result is {result.type}", instruction.location)
         return Value(coerce(self.draft, new, result.type), self.draft.root)
+
+
+def plus(a: Value, b: Value) -> Value:
+    """A sum of integers that emits nothing for a zero, so that unoptimised source is clean too."""
+    return b if a.constant == 0 else a if b.constant == 0 else a + b

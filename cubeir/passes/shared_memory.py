@@ -11,11 +11,11 @@ from typing import Any
 import attrs
 
 from cubeir.ir import Block, Const, Instruction, Kernel, Operand, Var
+from cubeir.ir.memory import ACCESSES, accessed_type
 from cubeir.ir.memory_rules import MAX_ALIGNMENT
 from cubeir.ir.traversal import LOOPS
 from cubeir.types import ListType, Numeric
-
-_ACCESSES = ("read", "write", "modify")
+from cubeir.types.sizes import ceil_div, round_up
 
 
 def reuse_shared_memory(kernel: Kernel, across_types: bool = True) -> Kernel:
@@ -92,9 +92,9 @@ class _Lifetimes:
         if instruction.op == "free":
             array.end = self.time
             return
-        if instruction.op in _ACCESSES:
-            array.alignment = max(array.alignment, _accessed_type(instruction).size)
-            array.has_wide_atomics |= instruction.op == "modify" and _accessed_type(instruction).size == 8
+        if instruction.op in ACCESSES:
+            array.alignment = max(array.alignment, _counted_type(instruction).size)
+            array.has_wide_atomics |= instruction.op == "modify" and _counted_type(instruction).size == 8
         elif instruction.op != "check":
             array.can_move = False
         latest = self.time if array.barrier is None else array.barrier
@@ -104,9 +104,9 @@ class _Lifetimes:
             self.used_in_loop.append(array)
 
 
-def _accessed_type(access: Instruction) -> Numeric:
+def _counted_type(access: Instruction) -> Numeric:
     """What an access's position counts."""
-    t: Numeric = (access.result or access.args[-1]).type
+    t = accessed_type(access)
     return t.scalar if "unaligned" in access.options else t
 
 
@@ -118,7 +118,7 @@ def _lay_out(arrays: list[_Array]) -> None:
             if other.offset >= array.offset + array.size:
                 break
             if array.clashes_with(other):
-                array.offset = max(array.offset, -(-(other.offset + other.size) // array.alignment) * array.alignment)
+                array.offset = max(array.offset, round_up(other.offset + other.size, array.alignment))
         bisect.insort(placed, array, key=lambda array: array.offset)
 
 
@@ -146,7 +146,7 @@ def _pool(group: list[_Array]) -> dict[Operand | None, _Place]:
     start, end = group[0].offset // alignment * alignment, max(array.offset + array.size for array in group)
     item = group[0].var.type.item
     names = list(dict.fromkeys(array.var.name for array in group if array.var.name))
-    pool = Var(ListType(item, "shared", -(-(end - start) // item.size)), "_or_".join(names[:3]) or None)
+    pool = Var(ListType(item, "shared", ceil_div(end - start, item.size)), "_or_".join(names[:3]) or None)
     options = (min(alignment, MAX_ALIGNMENT),) if alignment > item.size else ()
     declaration = Instruction("shared", (), pool, options, (), group[0].declaration.location)
     return {array.var: _Place(declaration, pool, array.offset - start) for array in group}
@@ -172,7 +172,7 @@ def _moved_access(access: Instruction, place: _Place) -> Block:
     _, position, *rest = access.args
     if access.op == "check" or not place.offset:
         return (access.with_args((place.pool, position, *rest)),)
-    skipped = place.offset // _accessed_type(access).size
+    skipped = place.offset // _counted_type(access).size
     if isinstance(position, Const):
         return (access.with_args((place.pool, Const.of(position.type, position.value + skipped), *rest)),)
     moved = Var(position.type)

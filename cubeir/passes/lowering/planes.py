@@ -13,6 +13,7 @@ from cubeir.passes.lowering.expanding import EXACT
 from cubeir.passes.rewriting import Rewriter
 from cubeir.scope import Value
 from cubeir.types import Scalar, bool_, f32, u32, u64
+from cubeir.types.sizes import ceil_div
 
 PLANE_OPERATIONS = frozenset(name for name, row in OPERATIONS.items() if row.effect is Effect.PLANE)
 PLANE_TOPOLOGY = frozenset({"plane_dim", "plane_pos", "unit_pos_plane"})
@@ -114,6 +115,6 @@ class _Planes(Rewriter):
     def ballot(self, vote: Value) -> Any:
         if self.fixed_dim != 1 and self.is_native("plane_ballot", bool_):
             return self.emit("plane_ballot", vote)
-        bit, words = ops.select(vote, 1 << self.lane, 0), -(-(self.fixed_dim or 128) // 32)
+        bit, words = ops.select(vote, 1 << self.lane, 0), ceil_div(self.fixed_dim or 128, 32)
         own = [bit] if words == 1 else [ops.select(self.lane >> 5 == word, bit, 0) for word in range(words)]
         return self.k.vector([self.combine("plane_sum", each) for each in own] + [0] * (4 - words))

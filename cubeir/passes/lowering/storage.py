@@ -12,15 +12,13 @@ import attrs
 
 from cubeir import ops
 from cubeir.ir import Const, Instruction, Kernel, Operand, Param, Var
-from cubeir.ir.memory import writes
+from cubeir.ir.memory import ACCESSES, accessed_type, writes
 from cubeir.passes.lowering.arguments import in_bytes
 from cubeir.passes.lowering.bitcasts import cut_up, joined
 from cubeir.passes.lowering.expanding import EXACT
 from cubeir.passes.lowering.storage_plan import (
-    ACCESSES,
     MemoryRules,
     Storage,
-    accessed_type,
     accesses_by_list,
     has_no_literal,
     plan_storage,
@@ -30,6 +28,7 @@ from cubeir.passes.rewriting import Rewriter
 from cubeir.scope import Value
 from cubeir.types import SCALARS, Numeric, bool_, vec
 from cubeir.types.numbers import from_bits, to_bits
+from cubeir.types.sizes import ceil_div
 
 _ATOMICS_ON_BITS = ("load", "store", "swap", "compare_exchange")
 
@@ -55,7 +54,7 @@ class _Accesses(Rewriter):
             is_plain = all(a.op != "modify" and not a.options and accessed_type(a) is t.item for a in accesses)
             if is_plain and storage == (t.item, False):
                 continue
-            length = t.length and -(-t.length * t.item.size // storage.item.size)
+            length = t.length and ceil_div(t.length * t.item.size, storage.item.size)
             self.replaced[old] = new = Var(attrs.evolve(t, item=storage.item, length=length), old.name)
             self.changed[old] = storage
             if not any(map(writes, accesses)):

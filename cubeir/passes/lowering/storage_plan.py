@@ -10,11 +10,9 @@ import attrs
 
 from cubeir.errors import UnsupportedError
 from cubeir.ir import Instruction, Kernel, Operand
-from cubeir.ir.memory import writes
+from cubeir.ir.memory import ACCESSES, accessed_type, writes
 from cubeir.passes.lowering.arguments import in_bytes
 from cubeir.types import SCALARS, ListType, Numeric, Scalar, bf16, f16, vec
-
-ACCESSES = frozenset({"read", "write", "modify"})
 
 
 @attrs.frozen
@@ -35,11 +33,6 @@ class MemoryRules:
 class Storage(NamedTuple):
     item: Numeric
     only_atomics: bool
-
-
-def accessed_type(access: Instruction) -> Numeric:
-    t: Numeric = (access.result or access.args[-1]).type
-    return t
 
 
 def accesses_by_list(kernel: Kernel) -> dict[Operand, list[Instruction]]:

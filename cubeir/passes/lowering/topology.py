@@ -9,7 +9,7 @@ import attrs
 
 from cubeir.ir import OPERATIONS, Instruction, Kernel, Param, Var
 from cubeir.ir.rules import index
-from cubeir.passes.rewriting import Rewriter
+from cubeir.passes.rewriting import Rewriter, plus
 from cubeir.scope import Value
 
 TOPOLOGY = frozenset(name for name, row in OPERATIONS.items() if row.rule is index)
@@ -74,11 +74,11 @@ class _Topology(Rewriter):
             first = self.known.get(f"first_cube_{axis}")
             return self.builtin(op) if first is None else first + self.builtin(op)
         if family == "absolute_pos":
-            return _plus(self.scaled(f"cube_pos_{axis}", axis), self.get(f"unit_pos_{axis}"))
+            return plus(self.scaled(f"cube_pos_{axis}", axis), self.get(f"unit_pos_{axis}"))
         x, y, z = (self.get(f"{op}_{axis}") for axis in "xyz")
         if op == "cube_count":
             return x * y * z
-        return _plus(x, _times(self.extent(op, "x"), _plus(y, _times(self.extent(op, "y"), z))))
+        return plus(x, _times(self.extent(op, "x"), plus(y, _times(self.extent(op, "y"), z))))
 
     def extent(self, op: str, axis: str) -> Value:
         if op == "unit_pos":
@@ -99,10 +99,6 @@ class _Topology(Rewriter):
     def builtin(self, op: str) -> Value:
         value: Value = self.emit(op)
         return value
-
-
-def _plus(a: Value, b: Value) -> Value:
-    return b if a.constant == 0 else a if b.constant == 0 else a + b
 
 
 def _times(a: Value, b: Value) -> Value:
