@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from cubeir.backend import Device, DeviceArray
 from cubeir.errors import IRError, LaunchError, UnsupportedError
-from cubeir.kernels.tuning import autotune
+from cubeir.kernels.tuning import autotune, is_tuning_on
 from cubeir.types import Scalar, type_of, u32, u64
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ _type_of = functools.cache(type_of)
 
 def checked_array(name: str, array: Any, like: DeviceArray | None = None, shape: Sequence[int] | None = None) -> Scalar:
     """The array's type. It must have the device and dtype of `like`, and this shape."""
-    if not all(hasattr(array, member) for member in ("device", "shape", "dtype", "numpy", "write")):
+    if not (hasattr(array, "copy_from") and hasattr(array, "device")):
         raise LaunchError(
             f"{name} must be a DeviceArray, not {type(array).__name__}", hint="device.array(data) makes one."
         )
@@ -74,8 +74,18 @@ def power_of_two(size: int) -> int:
 
 
 def run_quickest(
-    device: Device, job: str, sizes: Sequence[int], variants: Sequence[T], run: Callable[[T], object], is_large: bool
+    device: Device, job: str, sizes: tuple[int, ...], variants: Sequence[T], run: Callable[[T], object], is_large: bool
 ) -> None:
     """Small jobs are not worth the compiling that tuning takes, and the interpreter is not there for speed."""
+    winner = _last_winner(device, job, sizes, tuple(variants), is_large and is_tuning_on())
+    if winner:
+        run(winner[0])
+        return
     key = f"{job} up to {'x'.join(str(power_of_two(size)) for size in sizes)}"
-    autotune(device, key, variants, run, tune=is_large and device.backend != "interpreter")
+    winner.append(autotune(device, key, variants, run, tune=is_large and device.backend != "interpreter"))
+
+
+@functools.lru_cache(maxsize=256)
+def _last_winner(*call: Hashable) -> list[Any]:
+    """A place for the variant that a call like this one took, since asking the tuner outlasts a short kernel."""
+    return []

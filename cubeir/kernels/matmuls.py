@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from cubeir.backend import Device, DeviceArray
+from cubeir.backend import Device, DeviceArray, Program
 from cubeir.errors import IRError, LaunchError
 from cubeir.ir import Kernel
 from cubeir.ir.fragment_rules import sum_type
@@ -33,8 +33,9 @@ _SMALL = StagedMatmul()
 _SMALL_PANELS = PanelMatmul(rows=4, vectors=1, strips=8, panels=2, depth=64)
 # Each list ends with its smallest block. NVRTC needs far fewer registers where a unit's `stages` is a power of two.
 _BY_UNITS = (
-    StagedMatmul((4, 4, 4), (2, 2), (16, 16), depth=16, stages=2),
-    StagedMatmul((4, 4, 4), (2, 2), (8, 16), depth=16, stages=2),
+    StagedMatmul((4, 4, 4), (2, 2), (8, 16), depth=32, stages=2),
+    StagedMatmul((4, 4, 4), (4, 2), (8, 32), depth=32, stages=2),
+    StagedMatmul((4, 4, 4), (2, 2), (8, 8), depth=16, stages=2),
     StagedMatmul((4, 4, 4), (1, 1), (16, 16), depth=16, stages=2),
 )
 _BY_PLANES = (
@@ -43,6 +44,7 @@ _BY_PLANES = (
 )
 _BY_WARPGROUPS = (
     StagedMatmul((128, 256, 64), (1, 1), (1, 1), depth=64, stages=4, scope=TileScope.CUBE),
+    StagedMatmul((256, 128, 64), (1, 1), (1, 1), depth=64, stages=4, scope=TileScope.CUBE),
     StagedMatmul((128, 128, 64), (1, 1), (1, 1), depth=64, stages=3, scope=TileScope.CUBE),
     StagedMatmul((64, 128, 64), (1, 1), (1, 1), depth=64, stages=4, scope=TileScope.CUBE),
 )
@@ -72,32 +74,45 @@ def matmul(
     index_type = index_type_for(a, b, result)
 
     def run(choice: Variant) -> None:
-        program = device.compile(matmul_kernel(t, choice, bias is not None, index_type))
-        program.launch(choice.cubes(m, n), *operands, result)
+        program, cubes = _prepared(device, t, choice, bias is not None, index_type, m, n)
+        program.launch(cubes, *operands, result)
 
-    variants = _variants(device, t, inner, m * inner * n) if variant is None else [variant]
-    run_quickest(device, f"matmul {t}", (m, inner, n), variants, run, m * inner * n >= _SMALLEST_TUNED)
+    work = m * inner * n
+    variants = _variants(device, t, inner, work) if variant is None else (_checked(variant),)
+    run_quickest(device, f"matmul {t}", (m, inner, n), variants, run, work >= _SMALLEST_TUNED)
     return result
 
 
 @functools.lru_cache(maxsize=128)
 def matmul_kernel(t: Scalar = f32, variant: Variant = _SMALL, bias: bool = False, index_type: Scalar = u32) -> Kernel:
     """The kernel `(a, b, out)` or `(a, b, bias, out)`, on tensors. Launch it with `variant.cubes(m, n)`."""
+    return _checked(variant).kernel(checked_type(t), bias, index_type)
+
+
+def _checked(variant: Variant) -> Variant:
     if not isinstance(variant, Variant):
         raise IRError(f"a matmul's variant is a kernels.StagedMatmul or kernels.PanelMatmul, not {variant!r}")
-    return variant.kernel(checked_type(t), bias, index_type)
+    return variant
 
 
-def _variants(device: Device, t: Scalar, inner: int, work: int) -> list[Variant]:
+@functools.lru_cache(maxsize=64)
+def _prepared(
+    device: Device, t: Scalar, variant: Variant, bias: bool, index_type: Scalar, m: int, n: int
+) -> tuple[Program, int | tuple[int, int]]:
+    return device.compile(matmul_kernel(t, variant, bias, index_type)), variant.cubes(m, n)
+
+
+@functools.lru_cache(maxsize=64)
+def _variants(device: Device, t: Scalar, inner: int, work: int) -> tuple[Variant, ...]:
     """The likeliest first. Small jobs take small kernels, which compile quickly and waste little at the edges."""
     if has_wide_units(device):
-        return [_SMALL_PANELS] if work < _LARGEST_SMALL else _panel_variants(device, t, inner)
+        return (_SMALL_PANELS,) if work < _LARGEST_SMALL else tuple(_panel_variants(device, t, inner))
     choices: tuple[Variant, ...] = _BY_UNITS
     if t in (f16, bf16) and "tensor_cores" in device.features:
         choices = _BY_WARPGROUPS if "warpgroup_mma" in device.features else _BY_PLANES
     if work < _SMALLEST_TUNED:
         choices = () if work < _LARGEST_SMALL else choices[-1:]
-    return [*choices, _SMALL]
+    return *choices, _SMALL
 
 
 def _panel_variants(device: Device, t: Scalar, inner: int) -> list[Variant]:

@@ -21,7 +21,7 @@ _CACHE_LINE = 64
 _Reader = Callable[[int, Value], Value]
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class PanelMatmul:
     """A cube computes `strips` by `panels` tiles, each of `rows` rows by `vectors` vectors of `lanes`.
 

@@ -26,7 +26,7 @@ _VECTOR_BYTES = 16
 _BAND = 8
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class StagedMatmul:
     """A cube has `owners`, down by across: units, planes or itself, by `scope`. Each has `tiles` tiles of the result.
 
@@ -140,22 +140,28 @@ class _Product:
     @contextlib.contextmanager
     def each_block(self) -> Iterator[tuple[tiles.SharedStage, ...]]:
         """A loop along the inner axis, in which later blocks are copied while this one is multiplied."""
-        k, ahead, by_cube = self.k, self.variant.stages - 1, self.variant.scope is TileScope.CUBE
+        k, ahead = self.k, self.variant.stages - 1
         if ahead:
             with k.range(ahead) as block:
                 self.fetch(block)
+        if self.variant.scope is TileScope.CUBE and ahead > 1:
+            # A cube's product runs in the background, so it starts first, and all waiting and copying hide behind it.
+            k.wait_copies(ahead - 1)
+            with k.range(self.blocks) as block:
+                k.sync_cube()
+                yield self.buffers(block.named("block"))
+                k.wait_copies(ahead - 2)
+                self.fetch(block + ahead)
+            return
         with k.range(self.blocks) as block:
             if not ahead:
                 k.sync_cube()
                 self.fetch(block)
             k.wait_copies(max(ahead - 1, 0))
             k.sync_cube()
-            # A cube's product runs in the background, so it is started before the copies are.
-            if ahead and not by_cube:
+            if ahead:
                 self.fetch(block + ahead)
             yield self.buffers(block.named("block"))
-            if ahead and by_cube:
-                self.fetch(block + ahead)
 
     def buffers(self, block: Value) -> tuple[tiles.SharedStage, ...]:
         return tuple(

@@ -28,7 +28,7 @@ def is_power_of_two(_: object, field: Any, number: object) -> None:
         raise IRError(f"a variant's {field.name} is a power of two, not {number!r}")
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Sweep:
     """A cube takes `rows` rows, each with `units` units. In one step a unit reads `vectors` vectors of `lanes`."""
 

@@ -42,7 +42,7 @@ def autotune(device: Device, key: str, variants: Iterable[T], run: Callable[[T],
     choices = list(variants)
     if not choices:
         raise CubeError(f"there is no variant to tune for {key!r}")
-    is_tuned = tune and len(choices) > 1 and os.environ.get("CUBEIR_AUTOTUNE", "").strip().lower() not in _OFF
+    is_tuned = tune and len(choices) > 1 and is_tuning_on()
     names = tuple(map(repr, choices))
     subject = is_tuned and cache_folder(), device.identity, key, names
     if is_tuned and subject not in _known:
@@ -59,6 +59,10 @@ def autotune(device: Device, key: str, variants: Iterable[T], run: Callable[[T],
             _known[subject] = number
             return choices[number]
     raise refusals[0]
+
+
+def is_tuning_on() -> bool:
+    return os.environ.get("CUBEIR_AUTOTUNE", "").strip().lower() not in _OFF
 
 
 def _race(device: Device, key: str, variants: list[T], run: Callable[[T], object]) -> dict[int, float]:

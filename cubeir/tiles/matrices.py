@@ -37,10 +37,20 @@ class Runs:
 
     def hold_whole(self, line: Value, along: Value, lines: int, length: int) -> Value:
         """Whether the runs of a block are all inside, and can each be moved by one access."""
-        whole = _has_room(self.shape[0], line, lines) & _has_room(self.shape[1], along, length) & (self.strides[1] == 1)
+        return _has_room(self.shape[0], line, lines) & _has_room(self.shape[1], along, length) & self._can_move(along)
+
+    def none_is_cut(self, along: Value) -> Value:
+        """Whether each run from here on is wholly outside, or can be moved by one access."""
+        return self._can_move(along) & ((self.shape[1] | along) % self.lanes == 0)
+
+    def starts_inside(self, line: Value, along: Value) -> Value:
+        return (line < self.shape[0]) & (along < self.shape[1])
+
+    def _can_move(self, along: Value) -> Value:
+        is_contiguous = self.strides[1] == 1
         if self.is_aligned and self.lanes > 1:
-            return whole & ((self.strides[0] | along) % self.lanes == 0)
-        return whole
+            return is_contiguous & ((self.strides[0] | along) % self.lanes == 0)
+        return is_contiguous
 
     def load_whole(self, line: Value, along: Value) -> Value:
         if self.is_aligned:

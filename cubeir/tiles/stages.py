@@ -19,6 +19,7 @@ from cubeir.tiles.tile import SharedTile, StageTile
 from cubeir.types import Scalar
 
 _MOST_UNROLLED_COPIES = 16
+_FEWEST_COPIES_FOR_A_THIRD_WAY = 4
 
 
 @attrs.frozen(eq=False)
@@ -55,17 +56,31 @@ class SharedStage:
         source = Runs.of(k, matrix, config.vector_type, by_columns=config.matrix_layout == "col_major")
         first_line, first_along = config.in_memory_order(*as_coordinates(k, coords, "a stage's block"))
         lines, length = config.in_memory_order(*self.layout.stored_shape(config))
-        is_whole = source.hold_whole(first_line, first_along, lines, length)
-        with k.if_(is_whole), self._each_vector(lines, length, may_unroll=True) as (line, along, position):
-            run = source.load_whole(first_line + line, first_along + along)
-            self.vector_at(position, 0, checked=False).store(run.cast(config.dtype))
-        with k.else_(), self._each_vector(lines, length, may_unroll=False) as (line, along, position):
-            self._load_near_edge(source, first_line + line, first_along + along, position)
+        # The quickest way to copy a vector that serves for the whole block. Each after the first is in an else.
+        ways = [(source.hold_whole(first_line, first_along, lines, length), self._load_whole)]
+        if 1 < k.cube_dim.constant <= lines * length // (config.vector_size * _FEWEST_COPIES_FOR_A_THIRD_WAY):
+            ways.append((source.none_is_cut(first_along), self._load_whole_or_zero))
+        with contextlib.ExitStack() as otherwise:
+            for serves, copy in ways:
+                with k.if_(serves), self._each_vector(lines, length, may_unroll=True) as (line, along, position):
+                    copy(source, first_line + line, first_along + along, position)
+                otherwise.enter_context(k.else_())
+            with self._each_vector(lines, length, may_unroll=False) as (line, along, position):
+                self._load_any(source, first_line + line, first_along + along, position)
 
-    def _load_near_edge(self, source: Runs, line: Value, along: Value, position: Value) -> None:
+    def _load_whole(self, source: Runs, line: Value, along: Value, position: Value) -> None:
+        self.vector_at(position, 0, checked=False).store(source.load_whole(line, along).cast(self.config.dtype))
+
+    def _load_whole_or_zero(self, source: Runs, line: Value, along: Value, position: Value) -> None:
+        with self.k.if_(source.starts_inside(line, along)):
+            self._load_whole(source, line, along, position)
+        with self.k.else_():
+            self.vector_at(position, 0, checked=False).store(0)
+
+    def _load_any(self, source: Runs, line: Value, along: Value, position: Value) -> None:
         k, t, vector = self.k, self.config.dtype, self.vector_at(position, 0, checked=False)
         with k.if_(source.hold_whole(line, along, 1, source.lanes)):
-            vector.store(source.load_whole(line, along).cast(t))
+            self._load_whole(source, line, along, position)
         with k.else_():
             with k.if_(line >= source.shape[0]):
                 vector.store(0)
