@@ -3,6 +3,7 @@
 import itertools
 import threading
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -19,7 +20,7 @@ from ..codegen.interface import PORTABLE_TYPES
 from ..runtime import BaseDevice, Generated, Memory, dlpack
 from ..runtime.array import Array
 from ..runtime.memory import Bytes
-from .exchange import OpenCLArray, adopt
+from .exchange import OpenCLArray, adopt, context_of
 from .executable import OpenCLExecutable, order
 
 _DRIVER_HINT = "Install your GPU's OpenCL driver, or one for the CPU such as PoCL (Debian: pocl-opencl-icd)."
@@ -30,6 +31,7 @@ _EXTENSIONS = {
     "intel_subgroups": {"cl_intel_subgroups", "cl_intel_required_subgroup_size"},
 }
 _POINTER_AND_LENGTH_BYTES = 16
+_MAX_STAND_INS = 4
 
 
 def open_device(backend: BuiltinBackend, index: int) -> "OpenCLDevice":
@@ -77,7 +79,7 @@ class OpenCLDevice(BaseDevice):
     driver_errors = (cl.Error,)
     array_class = OpenCLArray
 
-    def __init__(self, backend: BuiltinBackend, native: Any, index: int) -> None:
+    def __init__(self, backend: BuiltinBackend, native: Any, index: int, context: Any = None) -> None:
         super().__init__(
             backend=backend.name,
             name=native.name.strip(),
@@ -94,8 +96,8 @@ class OpenCLDevice(BaseDevice):
             vector_width=native.native_vector_width_float,
         )
         self.native = native
-        self.context = cl.Context([native])
-        self.queue = cl.CommandQueue(self.context)
+        self.context = context or cl.Context([native])
+        self.queue = cl.CommandQueue(self.context, native)
         self.binding_alignment = native.mem_base_addr_align // 8
         self.max_cube_dim = native.max_work_item_sizes[:3]
         self.memory_bytes = native.global_mem_size
@@ -105,13 +107,14 @@ class OpenCLDevice(BaseDevice):
         self._milestone: Any = None
         self._streams_lock = threading.RLock()
         self._backend = backend
+        self._stand_ins: dict[Any, OpenCLDevice] = {}
         # A driver's threads must be idle before the process unloads it.
         weakref.finalize(self, _finish, self.queue, self.busy_streams)
 
     @cached_property
     def timing_queue(self) -> Any:
         """Profiling slows every launch, so it has a queue of its own."""
-        return cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        return cl.CommandQueue(self.context, self.native, cl.command_queue_properties.PROFILING_ENABLE)
 
     def ordered_queue(self) -> Any:
         """Give the device's queue, once it waits for what was launched on callers' queues."""
@@ -167,18 +170,31 @@ class OpenCLDevice(BaseDevice):
         return memory.native if is_whole else memory.native.get_sub_region(offset, nbytes)
 
     def wait(self) -> None:
-        self.ordered_queue().finish()
+        for device in (self, *self._stand_ins.values()):
+            device.ordered_queue().finish()
 
     def adopt(self, foreign: Any) -> Array | None:
         return adopt(self, foreign)
+
+    def stand_in_for(self, args: Sequence[Any], stream: Any) -> "OpenCLDevice | None":
+        """No buffer can leave its context, so the program goes there."""
+        context = context_of(args, stream)
+        if context is None or context == self.context or self.native not in context.devices:
+            return None
+        with self._streams_lock:
+            if context not in self._stand_ins:
+                if len(self._stand_ins) == _MAX_STAND_INS:
+                    self._stand_ins.pop(next(iter(self._stand_ins))).wait()
+                self._stand_ins[context] = OpenCLDevice(self._backend, self.native, self.dlpack_device[1], context)
+            return self._stand_ins[context]
 
     def check_stream(self, stream: Any) -> None:
         with suppress(cl.Error):  # a queue can outlive its context
             if isinstance(stream, cl.CommandQueue) and stream.context == self.context:
                 return
         raise LaunchError(
-            f"stream must be a pyopencl.CommandQueue in this device's context, not {stream!r}",
-            hint="Make one with pyopencl.CommandQueue(device.context).",
+            f"stream must be a pyopencl.CommandQueue in the context of the arrays, not {stream!r}",
+            hint="For device arrays, make one with pyopencl.CommandQueue(device.context).",
         )
 
 

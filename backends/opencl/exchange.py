@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import pyopencl as cl
@@ -29,13 +30,24 @@ class OpenCLArray(Array):
         return TheirArray(device.ordered_queue(), self.shape, self.dtype, data=self.memory.native, offset=self.offset)
 
 
+def context_of(args: Sequence[Any], stream: Any) -> Any:
+    """The one context that a launch's pyopencl arrays and queue share. None if a device array ties it to ours."""
+    if any(isinstance(argument, Array) for argument in args):
+        return None
+    library = sys.modules.get("pyopencl.array")
+    contexts = {argument.context for argument in args if library and isinstance(argument, library.Array)}
+    if isinstance(stream, cl.CommandQueue):
+        contexts.add(stream.context)
+    return contexts.pop() if len(contexts) == 1 else None
+
+
 def adopt(device: OpenCLDevice, foreign: Any) -> Array | None:
     """See a pyopencl array as ours. The device's queue waits for its pending work, and it for our launch."""
     library = sys.modules.get("pyopencl.array")
     if library is None or not isinstance(foreign, library.Array):
         return None
     if foreign.context != device.context:
-        raise LaunchError("it is in another OpenCL context; make it on device.queue")
+        raise LaunchError("it is in another OpenCL context than this device's arrays; make it on device.queue")
     if not foreign.dtype.isnative:
         raise LaunchError("its bytes are not in the device's order")
     dtype, shape = storable(foreign.dtype), tuple(map(int, foreign.shape))

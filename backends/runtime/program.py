@@ -58,13 +58,13 @@ class Program:
     def launch(self, cubes: int | Sequence[int], *args: Any, stream: Any = None) -> None:
         if len(args) == 1 and isinstance(args[0], Mapping):
             args = self._signature.in_order(args[0])
-        if stream is not None:
-            self.device.check_stream(stream)
         grid = self._grid.plain(cubes)
         values = self._signature.recall(args)
         if grid is None or values is None or self._reports_faults:
-            self._run(cubes, args, stream, timed=False)
+            self._serving(args, stream)._run(cubes, args, stream, timed=False)
             return
+        if stream is not None:
+            self.device.check_stream(stream)
         try:
             self._executable.dispatch(grid, values, stream)
         except self.device.driver_errors as error:
@@ -73,13 +73,21 @@ class Program:
     def time(self, cubes: int | Sequence[int], *args: Any) -> float:
         if len(args) == 1 and isinstance(args[0], Mapping):
             args = self._signature.in_order(args[0])
-        seconds = self._run(cubes, args, None, timed=True)
+        seconds = self._serving(args, None)._run(cubes, args, None, timed=True)
         self.device.synchronize()
         return seconds
+
+    def _serving(self, args: Sequence[Any], stream: Any) -> Program:
+        """This program, or the same one in the context of another library's arrays."""
+        with self.device.guarded("use another library's context"):
+            other = self.device.stand_in_for(args, stream)
+        return self if other is None else other.compile(self.kernel, mode=self._mode, optimize=self._optimize)
 
     def _run(self, cubes: Any, args: Sequence[Any], stream: Any, timed: bool) -> float:
         """Launch in full: check everything, copy in, dispatch, copy back, report a fault."""
         device = self.device
+        if stream is not None:
+            device.check_stream(stream)
         grid = self._grid.check(cubes)
         checked = self._signature.check(args)
         if 0 in grid:

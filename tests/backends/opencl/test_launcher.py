@@ -112,7 +112,20 @@ def test_arrays_are_shared_both_ways(cl, device):
         device.compile(saxpy()).launch(1, 1, theirs, ours)
 
 
-def test_another_contexts_array_or_queue_is_refused(cl, device):
+def test_a_launch_runs_in_the_callers_own_context(cl, device):
+    program = device.compile(saxpy())
+    for context in [cl.Context([device.native]) for _ in range(6)]:
+        queue = cl.CommandQueue(context)
+        y = cl.array.to_device(queue, np.arange(4, dtype=np.float32))
+        program.launch(1, 10, cl.array.to_device(queue, np.ones(4, np.float32)), y)
+        program.launch(1, 100, np.ones(4, np.float32), y, stream=queue)
+        assert program.time(1, 1000, np.ones(4, np.float32), y) > 0
+        assert y.get().tolist() == [1110, 1111, 1112, 1113]
+    with pytest.raises(ci.LaunchError, match="overlap"):
+        program.launch(1, 1, y[1:], y[:3])
+
+
+def test_arrays_and_queues_of_two_contexts_are_refused(cl, device):
     program, context = device.compile(saxpy()), cl.Context([device.native])
     queue = cl.CommandQueue(context)
     with pytest.raises(ci.LaunchError, match=r"'x'.*context"):
