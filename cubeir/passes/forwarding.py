@@ -119,11 +119,12 @@ class Accesses(_Contents):
         self.state: dict[None, Any] = {None: {}}
         # The same for the buffers that nothing may write, which no barrier makes it forget.
         self.read_only: dict[Operand, Any] = {p.var: {} for p in sweep.kernel.params if p.access is Access.ReadOnly}
+        self.tables: dict[Any, tuple[Operand, ...]] = {}
 
     def handler(self, op: str, t: Any) -> Handler | None:
         if op in CHANGE_ANY_LIST or op == "modify":
             return self.disturb
-        return getattr(self, op) if op in ("array", "read", "write") else None
+        return getattr(self, op) if op in ("array", "table", "read", "write") else None
 
     def targets(self, block: tuple[Instruction, ...]) -> list[Any]:
         """Lists, and None for all of them."""
@@ -144,6 +145,18 @@ class Accesses(_Contents):
         self.sweep.remember(self.state[None], instruction.result, {(None, item, ()): zeros})
         return instruction
 
+    def table(self, instruction: Instruction) -> Outcome:
+        self.tables[instruction.result] = instruction.args
+        return instruction
+
+    def table_item(self, read: Instruction, t: Any) -> tuple[Operand, Operand] | None:
+        """A table's item at a constant position, which it holds under any guard."""
+        source, position, _ = read.args
+        if source not in self.tables or not isinstance(position, Const) or read.options:
+            return None
+        items = self.tables[source]
+        return (items[position.value], TRUE) if 0 <= position.value < len(items) and items[0].type is t else None
+
     def place(self, access: Instruction, t: Any) -> tuple[Any, dict[int, Any], int]:
         """An access's group, what is known of that group's items, and its own distance."""
         position, base, distance = access.args[1], None, 0
@@ -163,13 +176,14 @@ class Accesses(_Contents):
         result, ok = instruction.result, instruction.args[2]
         assert result
         _, items, distance = self.place(instruction, result.type)
-        value, guard = items.get(distance, items.get(_THE_REST)) or (None, None)
+        known = self.table_item(instruction, result.type) or items.get(distance, items.get(_THE_REST))
+        value, guard = known or (None, None)
         if value is None or guard not in (ok, TRUE):
             self.sweep.remember(items, distance, (result, ok))
             return instruction
         source = self.sweep.definition(value)
         if ok == TRUE or value == Const.of(result.type, 0) or (source.op == "read" and source.args[2] is ok):
-            return value  # type: ignore[no-any-return]
+            return value
         if result.type.lanes > 1:
             ok = self.sweep.emit("splat", (ok,), vec(bool_, result.type.lanes), instruction.location)
         return recast(instruction, "select", ok, value, Const.of(result.type, 0))

@@ -44,6 +44,16 @@ def test_a_private_array_starts_as_zeros():
     keeps(forward_accesses, f"{start}; write %a, %m, %c, %n; %1: u32 = read %a, 0, true")
 
 
+def test_a_table_at_a_constant_position_gives_its_item():
+    table = "%lut: constant<u32, 2> = table 5, 7"
+    turns(forward_accesses, f"{table}; %1: u32 = read %lut, 1, true; %2 = local %1", f"{table}; %2 = local 7:u32")
+    turns(forward_accesses, f"{table}; %1: u32 = read %lut, 1, %c", f"{table}; %1 = select %c, 7:u32, 0")
+    keeps(
+        forward_accesses,
+        f"{table}; %1: u32 = read %lut, 2, %c; %2: f32 = read %lut, 0, true; %3: u32 = read %lut, %n, %c",
+    )
+
+
 def test_a_guarded_read_still_gives_zero():
     write = "write %out, %n, %c, %m"
     turns(forward_accesses, f"{write}; %1: u32 = read %out, %n, %c", f"{write}; %1 = select %c, %m, 0")
