@@ -35,7 +35,9 @@ class FaultSite(NamedTuple):
         if self.is_widening:
             message = f"a slice of {self.subject} is widened from an offset {index} past a whole vector, so it is empty"
             return KernelFault(message, self.location, "Start the slice at a multiple of the ratio of the widths.")
-        return KernelFault(f"index {index} is out of range for {self.subject}, whose length is {length}", self.location)
+        # The length is that of the slice or axis, which may be less than the whole list's.
+        message = f"index {index} is out of range for {self.subject}, where this access sees a length of {length}"
+        return KernelFault(message, self.location)
 
 
 def describe_subject(subject: object) -> str:
@@ -93,6 +95,8 @@ class _Guards(Rewriter):
     def below(self, index: Value, length: Value) -> Value:
         """`0 <= index < length`, for an index of any integer type."""
         t: Scalar = length.type
+        if length.constant == 0:
+            return self.k.const(bool_, False)
         if index.constant is not None:
             fits = 0 <= index.constant <= t.max_value
             return self.k.const(t, index.constant) < length if fits else self.k.const(bool_, False)
