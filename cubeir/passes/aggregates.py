@@ -137,7 +137,9 @@ class _Slices(Rewriter):
         item = self.emit("read", *self.address(instruction, target, (index,)), wanted=target.type.item)
         value = self.emit("uniform", item)
         self.k.sync_cube()
-        return value
+        # The barrier after it keeps `bind` from passing its name on.
+        name = instruction.result and instruction.result.name
+        return value if name is None else value.named(name)
 
     def lower_load_lanes(self, instruction: Instruction, target: Value, index: Value, mask: Value, other: Value) -> Any:
         parts, t = self.parts(target), other.type

@@ -108,3 +108,9 @@ def test_a_lone_pass_or_a_builder_is_refused():
         ci.optimize(kernel(""), forget_to_return)
     with pytest.raises(ci.IRError, match="not KernelBuilder"):
         ci.optimize(ci.KernelBuilder("unbuilt"))
+
+
+def test_a_uniform_load_keeps_its_name():
+    k = ci.KernelBuilder("named")
+    k.buffer("out", ci.u32, ci.ReadWrite)[0] = k.shared(ci.u32, 1).load_uniform(0).named("trips")
+    assert "%trips" in str(ci.optimize(k.build()))
