@@ -93,12 +93,12 @@ class ControlFlow:
         self._draft.add(Loop.of(body.close(), location))
 
     def range(
-        self, start: Any, end: Any = None, step: Any = 1, inclusive: bool = False, unroll: bool = False
+        self, start: Any = None, end: Any = None, step: Any = 1, inclusive: bool = False, unroll: bool = False
     ) -> AbstractContextManager[Value]:
         """`range(end)` or `range(start, end, step)`. The bounds are read once, and the counter never wraps."""
         draft = self._draft
-        if end is None:
-            start, end = 0, start
+        if start is None or end is None:
+            start, end = 0, start if end is None else end
         typed = [bound.type for bound in (start, end, step) if isinstance(bound, Value)]
         t = typed[0] if typed else i32 if min(known_integer(start) or 0, known_integer(end) or 0) < 0 else None
         t = t or draft.index_type

@@ -90,6 +90,14 @@ class Vector:
     def dtype(self) -> np.dtype[Any]:
         return self.scalar.dtype
 
+    @property
+    def min_value(self) -> Any:
+        return self.scalar.min_value
+
+    @property
+    def max_value(self) -> Any:
+        return self.scalar.max_value
+
     def __repr__(self) -> str:
         return self.name
 

@@ -18,6 +18,12 @@ def test_if_and_else_chain(r):
     assert r.results() == [10, 20, 30]
 
 
+def test_a_ranges_end_may_be_given_by_name(r):
+    with r.k.range(end=2) as i:
+        r.record(i.cast(ci.i32))
+    assert r.results() == [0, 1]
+
+
 @pytest.mark.parametrize("between", ["no if", "an instruction", "an else"])
 def test_else_comes_directly_after_an_if(k, between):
     if between != "no if":

@@ -30,6 +30,10 @@ def test_a_scalar_has_numpys_dtype_and_limits(t):
         assert type(t.min_value) is type(t.max_value) is kind
 
 
+def test_a_vector_has_the_limits_of_its_lanes():
+    assert (ci.vec(ci.i8, 4).min_value, ci.vec(ci.i8, 4).max_value) == (-128, 127)
+
+
 def test_byte_order_does_not_change_the_type():
     assert ci.type_of(">i2") is ci.type_of("<i2") is ci.i16
 
