@@ -162,10 +162,9 @@ class WgslDialect(Dialect):
         t: Any = access.args[0].type
         index = access.args[1]
         # A constant index must lie within what any array could have, and would make a table's item a constant.
-        if isinstance(index, Const) and (t.space == "constant" or index.value >= (t.length or 2**31 // t.item.size)):
+        longest = 2**31 // t.item.size if t.length is None else t.length
+        if isinstance(index, Const) and (t.space == "constant" or index.value >= longest):
             position = self._at_run_time(index.type, position)
-        elif isinstance(index, Const):
-            return self.scalar_literal(u32, index.value)
         elif isinstance(index, Const):
             # naga cannot convert a 64-bit literal.
             return self.scalar_literal(u32, index.value)
