@@ -12,7 +12,7 @@ from cubeir.passes.exactness import mark_exact
 from cubeir.passes.folding import fold_constants
 from cubeir.passes.guards import FaultSite, guard_accesses
 from cubeir.passes.lowering.fragments import FEATURE_OF
-from cubeir.passes.lowering.planes import PLANE_OPERATIONS, PLANE_TOPOLOGY, check_plane_size
+from cubeir.passes.lowering.planes import PLANE_OPERATIONS, PLANE_TOPOLOGY, check_plane_size, uses_planes
 from cubeir.passes.pipeline import DEFAULT, TIDY
 from cubeir.passes.shared_memory import reuse_shared_memory
 from cubeir.passes.unrolling import unroll_loops
@@ -110,7 +110,7 @@ class Target:
             "cube_dim": list(kernel.cube_dim),
             "launch_dim": list(lowered.cube_dim),
             "max_cubes": self.MAX_CUBES and list(self.MAX_CUBES),
-            "uses_planes": bool(kernel.ops & PLANE_OPERATIONS),
+            "uses_planes": uses_planes(kernel),
             "plane_dim": self.plane_dim(offered),
             "features": self._needed_features(lowered, offered),
             "flags": [],

@@ -9,9 +9,10 @@ import numpy as np
 
 from cubeir.backend import Limits
 from cubeir.errors import BackendError, KernelFault, LaunchError
-from cubeir.ir import OPERATIONS, Effect, Kernel, Var
+from cubeir.ir import Kernel, Var
 from cubeir.ir.memory import list_roots, written_lists
 from cubeir.passes.lowering.fragments import lower_fragments
+from cubeir.passes.lowering.planes import uses_planes
 from cubeir.types import SCALARS, ListType
 
 from ..codegen.interface import describe_params
@@ -29,7 +30,6 @@ _BATCH_UNITS = 1 << 15
 _BATCH_BYTES = 64 << 20
 # What shadow memory takes for each byte of 32-bit shared memory that is read and written.
 _SHADOW_RATIO = 12
-_PLANE_OPS = frozenset(name for name, row in OPERATIONS.items() if row.effect is Effect.PLANE)
 
 
 class _Request(NamedTuple):
@@ -67,7 +67,7 @@ class InterpreterDevice(HostDevice):
         interface = {
             "params": describe_params(kernel),
             "shared_bytes": _most_shared_bytes(kernel),
-            "uses_planes": not kernel.ops.isdisjoint(_PLANE_OPS),
+            "uses_planes": uses_planes(kernel),
             "plane_dim": PLANE_DIM,
         }
         return _Request(kernel, mode, interface)

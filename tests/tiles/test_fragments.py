@@ -9,9 +9,9 @@ UNIT, PLANE, CUBE = tiles.TileScope
 HOPPER = {"tensor_cores", "warpgroup_mma", "subgroups"}
 
 
-def product(t, shape, scope, acc_type=ci.f32, checked=True, **layout):
-    """Each unit, plane or cube of 64 units computes `a @ b + c`, by way of a shared tile, into rows of its own."""
-    (m, n, inner), k = shape, ci.KernelBuilder("product", 1 if scope is UNIT else 64)
+def product(t, shape, scope, acc_type=ci.f32, checked=True, units=64, **layout):
+    """Each unit, plane or cube computes `a @ b + c`, by way of a shared tile, into rows of its own."""
+    (m, n, inner), k = shape, ci.KernelBuilder("product", 1 if scope is UNIT else units)
     tensors = k.tensor("a", t, 2), k.tensor("b", t, 2), k.tensor("c", acc_type, 2)
     out = k.tensor("out", acc_type, 2, ci.ReadWrite)
     owner = k.plane_pos if scope is PLANE else 0
@@ -46,6 +46,7 @@ CASES = {
     "plane tf32": (ci.tf32, (16, 16, 16), PLANE, ci.f32, {"vector_size": 4}),
     "plane odd integers": (ci.i8, (5, 3, 7), PLANE, ci.i32, {}),
     "cube": (ci.f32, (9, 10, 3), CUBE, ci.f32, {}),
+    "cube that is not whole planes": (ci.f32, (4, 6, 3), CUBE, ci.f32, {"units": 5}),
 }
 
 

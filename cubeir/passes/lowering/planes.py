@@ -22,6 +22,14 @@ _LOWERED = PLANE_TOPOLOGY | {name for name, row in OPERATIONS.items() if row.fam
 _COMBINERS = {"sum": "add", "prod": "mul", "min": "min", "max": "max", "any": "or_", "all": "and_"}
 
 
+def uses_planes(kernel: Kernel) -> bool:
+    """Whether its cube must be whole planes. A cube's fragments are dealt out to any number of units."""
+    return not kernel.ops.isdisjoint(PLANE_OPERATIONS) and any(
+        each.op in PLANE_OPERATIONS and getattr(each.args[0].type, "scope", "plane") == "plane"
+        for each in kernel.walk()
+    )
+
+
 def check_plane_size(kernel: Kernel, plane_dim: int | None) -> None:
     units = math.prod(kernel.cube_dim)
     if plane_dim and units % plane_dim and kernel.ops & PLANE_OPERATIONS:
