@@ -22,14 +22,14 @@ def reuse_shared_memory(kernel: Kernel, across_types: bool = True) -> Kernel:
     """Pool shared arrays that a `free` and a barrier keep apart, and leave no `free`.
 
     Only arrays that are reached by `read`, `write` and `modify` can move. Without `across_types`, only those
-    with one item type share.
+    of one scalar type share, whatever their lanes.
     """
     if "free" not in kernel.ops:
         return kernel
     arenas: dict[Any, list[_Array]] = defaultdict(list)
     for array in _Lifetimes(kernel).arrays.values():
         if array.can_move and array.size and array.barrier is not None:
-            arenas[None if across_types else array.var.type.item, array.has_wide_atomics].append(array)
+            arenas[None if across_types else array.var.type.item.scalar, array.has_wide_atomics].append(array)
     places: dict[Operand | None, _Place] = {}
     for arrays in arenas.values():
         _lay_out(arrays)

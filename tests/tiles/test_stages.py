@@ -129,6 +129,23 @@ def test_a_freed_stage_lends_its_bytes_to_the_next(backend):
     assert ci.interface(k.build(), backend)["shared_bytes"] == 16 * 16 * 4
 
 
+def test_a_freed_stage_serves_one_of_another_vector_size(device):
+    k, family = ci.KernelBuilder("reuse", 16), tiles.SharedStageFamily(tiles.Strided())
+    matrix, out = k.tensor("matrix", ci.f32, 2), k.tensor("out", ci.f32, 2, ci.ReadWrite)
+    for top, lanes in enumerate([4, 1, 8]):
+        stage = family.create(k, 16, tiles.StageMemoryConfig(ci.f32, (16, 16), vector_size=lanes))
+        stage.load(matrix, (top, 0))
+        k.sync_cube()
+        out[top, k.unit_pos] = stage.as_stage_tile(UNIT)[0, k.unit_pos]
+        family.free(stage)
+        k.sync_cube()
+    kernel, source = k.build(), np.arange(48, dtype=np.float32).reshape(3, 16)
+    got = np.zeros_like(source)
+    device.compile(kernel).launch(1, source, got)
+    assert np.array_equal(got, source)
+    assert ci.interface(kernel, "wgsl")["shared_bytes"] == 16 * 16 * 4
+
+
 def test_a_freed_stage_cannot_be_used():
     stage = create(ci.KernelBuilder("k"))
     tiles.SharedStageFamily(tiles.Strided()).free(stage)
