@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
+import numbers
 import threading
 from typing import Any, NamedTuple
 
@@ -76,9 +76,9 @@ def _around(shape: tuple[int, ...], axis: Any) -> tuple[tuple[int, ...], int, tu
     """The axes before the one that is reduced, its length, and the axes after it."""
     if axis is None:
         return (), math.prod(shape), ()
-    if isinstance(axis, bool) or not hasattr(axis, "__index__") or not -len(shape) <= axis < len(shape):
+    if isinstance(axis, bool) or not isinstance(axis, numbers.Integral) or axis not in range(-len(shape), len(shape)):
         raise LaunchError(f"axis must be None or an axis of x, whose shape is {shape}, not {axis!r}")
-    number = operator.index(axis) % len(shape)
+    number = int(axis) % len(shape)
     return shape[:number], shape[number], shape[number + 1 :]
 
 

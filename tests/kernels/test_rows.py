@@ -91,6 +91,7 @@ def test_wrong_arguments_are_refused(device):
         ('"sum", "min" or "max"', reduce, x, "mean"),
         ("axis", reduce, x, "sum", 2),
         ("axis", reduce, x, "sum", (0, 1)),
+        ("axis", reduce, x, "sum", np.array([0, 1])),
         ("empty axis", reduce, device.zeros((2, 0), ci.f32), "min", 1),
         ("out must have shape", reduce, x, "sum", 0, x),
         ("floats", softmax, device.zeros(3, ci.i32)),
