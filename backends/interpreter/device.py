@@ -25,7 +25,7 @@ from .plan import Plan
 from .races import Shadow
 from .values import EVERY_UNIT, from_lanes, index_value
 
-STEP_BUDGET = 4_000_000
+STEP_BUDGET = 10_000_000
 _BATCH_UNITS = 1 << 15
 _BATCH_BYTES = 64 << 20
 # What shadow memory takes for each byte of 32-bit shared memory that is read and written.
