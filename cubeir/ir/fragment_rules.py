@@ -49,8 +49,10 @@ def sum_type(t: Scalar) -> Scalar:
 
 
 def check_fragment(t: FragmentType) -> None:
-    if t.role not in ROLES or t.scope not in SCOPES:
-        raise Mistyped(f"a fragment's role is one of {ROLES} and its scope one of {SCOPES}, unlike those of {t}")
+    if t.role not in ROLES:
+        raise Mistyped(f'a fragment\'s role is "lhs", "rhs" or "acc", not {t.role!r}')
+    if t.scope not in SCOPES:
+        raise Mistyped(f'a fragment\'s scope is "plane" or "cube", not {t.scope!r}')
     if not (isinstance(t.item, Scalar) and NUMBERS.holds(t.item)):
         raise Mistyped(f"a fragment holds numbers of a scalar type, not {t.item!r}")
     if any(type(side) is not int or not 0 < side <= MAX_SIDE for side in (t.rows, t.columns)):

@@ -140,28 +140,22 @@ class _Product:
     @contextlib.contextmanager
     def each_block(self) -> Iterator[tuple[tiles.SharedStage, ...]]:
         """A loop along the inner axis, in which later blocks are copied while this one is multiplied."""
-        k, ahead = self.k, self.variant.stages - 1
+        k, ahead, by_cube = self.k, self.variant.stages - 1, self.variant.scope is TileScope.CUBE
         if ahead:
             with k.range(ahead) as block:
                 self.fetch(block)
-        if self.variant.scope is TileScope.CUBE and ahead > 1:
-            # A cube's product runs in the background, so it starts first, and all waiting and copying hide behind it.
-            k.wait_copies(ahead - 1)
-            with k.range(self.blocks) as block:
-                k.sync_cube()
-                yield self.buffers(block.named("block"))
-                k.wait_copies(ahead - 2)
-                self.fetch(block + ahead)
-            return
         with k.range(self.blocks) as block:
             if not ahead:
                 k.sync_cube()
                 self.fetch(block)
             k.wait_copies(max(ahead - 1, 0))
             k.sync_cube()
-            if ahead:
+            # A cube's product runs in the background, so it is started before the copies are.
+            if ahead and not by_cube:
                 self.fetch(block + ahead)
             yield self.buffers(block.named("block"))
+            if ahead and by_cube:
+                self.fetch(block + ahead)
 
     def buffers(self, block: Value) -> tuple[tiles.SharedStage, ...]:
         return tuple(

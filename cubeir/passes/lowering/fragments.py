@@ -11,7 +11,6 @@ import attrs
 
 from cubeir.errors import UnsupportedError
 from cubeir.ir import OPERATIONS, Instruction, Kernel, Operand
-from cubeir.ir.memory import list_roots, writes
 from cubeir.ir.memory_rules import MAX_ALIGNMENT
 from cubeir.ir.traversal import flatten
 from cubeir.passes.lowering.fragment_layouts import PlainLayout, TensorCoreLayout, WarpgroupLayout, fits_tensor_cores
@@ -66,17 +65,6 @@ def _on_warpgroups(kernel: Kernel) -> set[Operand]:
     return {acc for acc, fits in fitting.items() if fits}
 
 
-def _writes_factors_outside_copies(kernel: Kernel) -> bool:
-    """If not, the slow fence that shows writes to warpgroups is needed after `wait_copies` only, not at barriers."""
-    roots, is_copying = list_roots(kernel), False
-    factors = {arg for each in kernel.walk() if each.op == "fragment_mma_staged" for arg in each.args[1::2]}
-    for each in kernel.walk():
-        is_copying = {"begin_copies": True, "end_copies": False}.get(each.op, is_copying)
-        if not is_copying and writes(each) and roots.get(each.args[0]) in factors:
-            return True
-    return False
-
-
 class _Fragments(Rewriter):
     def __init__(
         self, kernel: Kernel, lowered: frozenset[str], plane_dim: int | None, features: Collection[str]
@@ -85,8 +73,7 @@ class _Fragments(Rewriter):
         self.lowered, self.plane_dim = lowered, plane_dim
         self.native = _on_tensor_cores(kernel) if "tensor_cores" in features else set()
         self.on_warpgroups = _on_warpgroups(kernel) if "warpgroup_mma" in features else set()
-        self.lowered |= {"sync_cube", "load_uniform", "uniform", "wait_copies"} if self.on_warpgroups else set()
-        self.fences_barriers = bool(self.on_warpgroups) and _writes_factors_outside_copies(kernel)
+        self.lowered |= {"sync_cube", "load_uniform", "uniform"} if self.on_warpgroups else set()
         # The sums that a product may still be changing, each with the block that declares it.
         self.in_flight: list[tuple[WarpgroupLayout, OpenBlock]] = []
         self.layouts: dict[Operand, Any] = {}
@@ -98,9 +85,6 @@ class _Fragments(Rewriter):
 
     def lower(self, instruction: Instruction) -> Any:
         op, args = instruction.op, instruction.args
-        if op == "wait_copies" and self.on_warpgroups:
-            self.keep(instruction)
-            return self.emit("warpgroup_fence")
         if op in _COPY_MARKS:
             return None
         if op == "fragment":
@@ -109,8 +93,7 @@ class _Fragments(Rewriter):
             return self.unroll(instruction)
         if op not in ON_FRAGMENTS:
             self.wait_for_products()
-            if self.fences_barriers:
-                self.emit("warpgroup_fence")
+            self.emit("warpgroup_fence")
             return self.keep(instruction)
         if op in ("fragment_fill", "fragment_take"):
             self.wait_for_products()
