@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from cubeir.ir import Kernel, Operand
-from cubeir.ir.memory import list_roots
+from cubeir.ir.memory import ACCESSES, list_roots
 from cubeir.types import SCALARS, Access, ListType, Numeric, SliceType
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ Place = dict[str, Any]
 
 # The types that every target has, if only by emulation.
 PORTABLE_TYPES = frozenset(name for name, t in SCALARS.items() if t.bits < 64)
+_VIEWING = ACCESSES | {"view"}
 
 
 def describe_params(kernel: Kernel) -> list[dict[str, Any]]:
@@ -70,11 +71,11 @@ def place_params(
 def _finest_views(kernel: Kernel) -> dict[Operand, int]:
     """For each buffer, the size of the smallest scalar that it is seen as. The index type must count those."""
     finest: dict[Operand, int] = {p.var: p.type.item.scalar.size for p in kernel.params if isinstance(p.type, ListType)}
-    if kernel.ops.isdisjoint(("view", "read", "write", "modify")):
+    if kernel.ops.isdisjoint(_VIEWING):
         return finest
     roots = list_roots(kernel)
     for instruction in kernel.walk():
-        if instruction.op in ("view", "read", "write", "modify") and (root := roots[instruction.args[0]]) in finest:
+        if instruction.op in _VIEWING and (root := roots[instruction.args[0]]) in finest:
             t = (instruction.result or instruction.args[-1]).type
             item: Numeric = t.item if isinstance(t, SliceType) else t
             finest[root] = min(finest[root], item.scalar.size)

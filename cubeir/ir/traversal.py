@@ -5,7 +5,8 @@ from __future__ import annotations
 from cubeir.ir.nodes import Block, Instruction, Operand, Var
 
 LOOPS = frozenset({"loop", "range"})
-JUMPS = frozenset({"break", "continue", "return"})
+LOOP_JUMPS = frozenset({"break", "continue"})
+JUMPS = LOOP_JUMPS | {"return"}
 
 
 def flatten(block: Block) -> Block:
@@ -26,7 +27,7 @@ def jumps_out(block: Block) -> set[str]:
     """Which of `break` and `continue` in this block act on a loop around it."""
     found = set()
     for instruction in block:
-        if instruction.op in ("break", "continue"):
+        if instruction.op in LOOP_JUMPS:
             found.add(instruction.op)
         elif instruction.op not in LOOPS:
             for nested in instruction.blocks:

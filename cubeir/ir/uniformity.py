@@ -14,7 +14,7 @@ from cubeir.ir.kernel import Kernel
 from cubeir.ir.memory import list_roots, written_lists
 from cubeir.ir.nodes import Block, Instruction, Operand, Var
 from cubeir.ir.operations import OPERATIONS, Effect, Varies
-from cubeir.ir.traversal import LOOPS
+from cubeir.ir.traversal import LOOP_JUMPS, LOOPS
 
 _COLLECTIVE = frozenset(name for name, row in OPERATIONS.items() if row.effect in (Effect.BARRIER, Effect.PLANE))
 
@@ -54,7 +54,7 @@ class _Graph:
                     returns.append(_Flow(inner_returns))
             elif instruction.op == "return":
                 returns.append(flow)
-            elif loop and instruction.op in ("break", "continue"):
+            elif loop and instruction.op in LOOP_JUMPS:
                 loop.inputs.append(flow)
             elif instruction.op == "set":
                 self.inputs[instruction.args[0]] += instruction.args[1], flow

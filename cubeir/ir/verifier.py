@@ -11,7 +11,7 @@ from cubeir.ir.kernel import Kernel, Param
 from cubeir.ir.memory import writes
 from cubeir.ir.nodes import CONTROL_NODES, Block, Const, Instruction, Operand, RangeLoop, Var
 from cubeir.ir.operations import result_type
-from cubeir.ir.traversal import LOOPS
+from cubeir.ir.traversal import LOOP_JUMPS, LOOPS
 from cubeir.ir.uniformity import check_uniformity
 from cubeir.types import Access, ListType, Numeric, Scalar, SliceType, Type, u32, u64
 from cubeir.types.numbers import fit
@@ -142,7 +142,7 @@ class _Verifier:
             self.control(instruction, depth, in_loop, repeats)
         elif isinstance(given, (ListType, SliceType)) or (args and args[0] in self.roots):
             self.memory(instruction, depth)
-        elif not args and not in_loop and op in ("break", "continue"):
+        elif not args and not in_loop and op in LOOP_JUMPS:
             raise IRError(f"{op} is outside any loop", where)
 
     def new_operands(self, instruction: Instruction) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from cubeir.ir import OPERATIONS, Block, Effect, Instruction, Kernel, Operand
-from cubeir.ir.traversal import LOOPS
+from cubeir.ir.traversal import LOOP_JUMPS, LOOPS
 from cubeir.types import ListType, LocalType
 
 _MAY_ACT = frozenset(
@@ -51,7 +51,7 @@ class _Needs:
                     self.visit(nested, instruction, loop, ending)
             elif op == ending:
                 continue
-            elif op in ("break", "continue"):
+            elif op in LOOP_JUMPS:
                 self.companions[loop].append(instruction)
             elif op == "free" or (op in ("set", "write") and _is_private(instruction.args[0])):
                 self.companions[instruction.args[0]].append(instruction)

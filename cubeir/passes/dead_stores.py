@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from cubeir.ir import OPERATIONS, TRUE, Block, Effect, Instruction, Kernel, Operand
-from cubeir.ir.traversal import LOOPS, flatten
+from cubeir.ir.traversal import LOOP_JUMPS, LOOPS, flatten
 
 _PLAIN = frozenset(
     name for name, row in OPERATIONS.items() if row.effect in (Effect.PURE, Effect.CHECK, Effect.DECLARE)
@@ -78,7 +78,7 @@ def _without_dead_stores(block: Block, read_later: set[Operand], seen: _Seen) ->
 def _other(instruction: Instruction, read_later: set[Operand]) -> tuple[Instruction, _Seen]:
     """Control flow, barriers, and accesses whose list is not plain to see."""
     if not instruction.blocks:
-        return instruction, _Seen(sees_all_lists=True, sees_all_locals=instruction.op in ("break", "continue"))
+        return instruction, _Seen(sees_all_lists=True, sees_all_locals=instruction.op in LOOP_JUMPS)
     seen, is_loop = _Seen(), instruction.op in LOOPS
     if is_loop:
         inside = flatten(instruction.blocks[0])

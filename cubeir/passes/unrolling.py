@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cubeir.errors import Location
 from cubeir.ir import FALSE, TRUE, Block, Branch, Const, Instruction, Kernel, Operand, RangeLoop, Var
-from cubeir.ir.traversal import LOOPS, copy_block, flatten, jumps_out
+from cubeir.ir.traversal import LOOP_JUMPS, LOOPS, copy_block, flatten, jumps_out
 from cubeir.passes.aggregates import split_aggregates
 from cubeir.types import LocalType, bool_
 
@@ -76,7 +76,7 @@ class _Flags:
         """The block cut after each instruction that may jump, with every later stretch behind a test."""
         stretches: list[list[Instruction]] = [[]]
         for instruction in block:
-            if instruction.op in ("break", "continue"):
+            if instruction.op in LOOP_JUMPS:
                 stretches[-1].append(self.make("set", self.active, FALSE))
                 if instruction.op == "break" and self.looping and self.looping is not self.active:
                     stretches[-1].append(self.make("set", self.looping, FALSE))

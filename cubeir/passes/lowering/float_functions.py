@@ -12,6 +12,7 @@ from typing import Any
 from cubeir import ops
 from cubeir.ir import Instruction
 from cubeir.passes.lowering.expanding import EXACT
+from cubeir.passes.lowering.integer_functions import has_wrong_sign
 from cubeir.passes.rewriting import Rewriter
 from cubeir.scope import Value
 from cubeir.types import signed, u32, unsigned
@@ -83,19 +84,15 @@ def _rem_trunc(writer: Rewriter, _: Instruction, a: Value, b: Value) -> Any:
     return result.load()
 
 
-def _has_wrong_sign(remainder: Value, b: Value) -> Value:
-    return (remainder != 0) & ((remainder < 0) != (b < 0))
-
-
 def _mod(_: Rewriter, __: Instruction, a: Value, b: Value) -> Any:
     remainder = ops.rem_trunc(a, b).named("remainder")
-    return with_sign_of(ops.select(_has_wrong_sign(remainder, b), remainder + b, remainder), b)
+    return with_sign_of(ops.select(has_wrong_sign(remainder, b), remainder + b, remainder), b)
 
 
 def _floor_div(_: Rewriter, __: Instruction, a: Value, b: Value) -> Any:
     remainder, ratio = ops.rem_trunc(a, b).named("remainder"), (a / b).named("ratio")
     toward_zero = ((a - remainder) / b).named("toward_zero")
-    quotient = ops.select(_has_wrong_sign(remainder, b), toward_zero - 1, toward_zero).named("quotient")
+    quotient = ops.select(has_wrong_sign(remainder, b), toward_zero - 1, toward_zero).named("quotient")
     whole = ops.floor(quotient).named("whole")
     return ops.select(b == 0, ratio, with_sign_of(ops.select(quotient - whole > 0.5, whole + 1, whole), ratio))
 

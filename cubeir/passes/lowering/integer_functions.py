@@ -21,18 +21,19 @@ def _divide(writer: Rewriter, instruction: Instruction, a: Value, b: Value) -> A
     return writer.emit(instruction.op, a, ops.select(undefined, 1, b).named("divisor"), options=EXACT)
 
 
-def _rounded_up(remainder: Value, b: Value) -> Value:
+def has_wrong_sign(remainder: Value, b: Value) -> Value:
+    """Whether the remainder of a truncating division by `b` differs from that of a flooring one."""
     return (remainder != 0) & ((remainder < 0) != (b < 0))
 
 
 def _floor_div(_: Rewriter, __: Instruction, a: Value, b: Value) -> Any:
     quotient, remainder = ops.div_trunc(a, b).named("quotient"), ops.rem_trunc(a, b).named("remainder")
-    return ops.select(_rounded_up(remainder, b), quotient - 1, quotient)
+    return ops.select(has_wrong_sign(remainder, b), quotient - 1, quotient)
 
 
 def _mod(_: Rewriter, __: Instruction, a: Value, b: Value) -> Any:
     remainder = ops.rem_trunc(a, b).named("remainder")
-    return ops.select(_rounded_up(remainder, b), remainder + b, remainder)
+    return ops.select(has_wrong_sign(remainder, b), remainder + b, remainder)
 
 
 def _mul_hi(_: Rewriter, __: Instruction, a: Value, b: Value) -> Any:
