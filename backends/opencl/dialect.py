@@ -31,6 +31,8 @@ SPELLINGS: dict[str, str | None] = {
     **C_SPELLINGS,
     **c_math("", "float"),
     **{f"{op}.fast.f32": f"native_{op}({{0}})" for op in ("exp", "exp2", "log", "log2", "sin", "cos", "rsqrt")},
+    # On PoCL a huge angle in one lane spoils tiny ones in the others, so these go lane by lane.
+    **dict.fromkeys(("sin.float_vector", "cos.float_vector", "tan.float_vector")),
     "rsqrt": "rsqrt({0})",
     "min.int": "min({0}, {1})",
     "max.int": "max({0}, {1})",
