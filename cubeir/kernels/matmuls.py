@@ -28,6 +28,7 @@ Variant = PanelMatmul | StagedMatmul
 # In multiply-adds.
 _SMALLEST_TUNED = 1 << 26
 _LARGEST_SMALL = 1 << 20
+_SMALLEST_FOR_LARGE_BLOCKS = 1 << 28
 _PANEL_BYTES = 96 << 10
 _SMALL = StagedMatmul()
 _SMALL_PANELS = PanelMatmul(rows=4, vectors=1, strips=8, panels=2, depth=64)
@@ -110,7 +111,8 @@ def _variants(device: Device, t: Scalar, inner: int, work: int) -> tuple[Variant
     choices: tuple[Variant, ...] = _BY_UNITS
     if t in (f16, bf16) and "tensor_cores" in device.features:
         choices = _BY_WARPGROUPS if "warpgroup_mma" in device.features else _BY_PLANES
-    if work < _SMALLEST_TUNED:
+    # A CPU that plays a GPU takes long to compile large blocks, and a GPU is not filled by a few of them.
+    if device.kind == "cpu" or work < _SMALLEST_FOR_LARGE_BLOCKS:
         choices = () if work < _LARGEST_SMALL else choices[-1:]
     return *choices, _SMALL
 

@@ -9,7 +9,7 @@ VARIANTS = {
     "panels": (ci.f32, PanelMatmul(rows=3, vectors=2, lanes=8, strips=4, panels=2, depth=16)),
     "units": (ci.f32, StagedMatmul((2, 4, 4), (2, 2), (2, 4), depth=8, stages=3)),
     "planes": (ci.f16, StagedMatmul((16, 16, 16), (1, 1), (2, 1), depth=32, stages=2, scope=TileScope.PLANE)),
-    "cube": (ci.f16, StagedMatmul((64, 64, 64), (1, 1), (1, 1), depth=64, stages=3, scope=TileScope.CUBE)),
+    "cube": (ci.f16, StagedMatmul((64, 64, 64), (1, 1), (1, 1), depth=64, stages=1, scope=TileScope.CUBE)),
 }
 
 
