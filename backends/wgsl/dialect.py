@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Sequence
@@ -87,7 +88,7 @@ class WgslDialect(Dialect):
         if t.is_bool:
             return Expr("true" if number else "false")
         if t.is_signed and number == t.min_value:
-            return Expr(f"({number + 1}{_SUFFIXES[t]} - 1)")
+            return Expr(f"{t}({number + 1} - 1)", CALL)
         if t.is_float and not _has_literal(t, number):
             bits = self.scalar_literal(unsigned(t).scalar, to_bits(t, number))
             return call(self.helper("from_bits", t), [bits])
@@ -107,11 +108,8 @@ class WgslDialect(Dialect):
 
     def spell(self, instruction: Instruction, operands: Sequence[Expr]) -> Expr:
         args = instruction.args
-        if instruction.op in _FOLDED_WRONGLY and not self.kernel.fast_math:
-            pairs = zip(args, operands, strict=True)
-            operands = [self._disguised(arg.type, x) if _is_special(arg) else x for arg, x in pairs]
-        elif instruction.op == "sub" and args[0] is args[1] and args[0].type.scalar.is_float:
-            operands = [operands[0], self._disguised(args[1].type, operands[1])]
+        if args and args[-1].type.scalar.is_float and not self.kernel.fast_math:
+            operands = self._kept_from_folding(instruction, operands)
         if args and type(args[0]) is Const and all(type(arg) is Const for arg in args):
             operands = [self._at_run_time(args[0].type, operands[0]), *operands[1:]]
         if instruction.op == "select":
@@ -123,6 +121,23 @@ class WgslDialect(Dialect):
             else:
                 operands = [operands[0], call(self.type_name(t), operands[1:])]
         return super().spell(instruction, operands)
+
+    def _kept_from_folding(self, instruction: Instruction, operands: Sequence[Expr]) -> Sequence[Expr]:
+        """The operands of a float operation, disguised where Vulkan's drivers would take floats for real numbers."""
+        op, args = instruction.op, instruction.args
+        cancels = op in ("sub", "div") and args[0] is args[1]
+        if cancels or (op == "select" and self._compared.get(args[0]) == set(args[1:])):
+            return [*operands[:-1], self._disguised(args[-1].type, operands[-1])]
+        if op in ("is_nan", "is_inf") and args[0].type.scalar is f64:
+            return [self._disguised(args[0].type, operands[0])]
+        if op not in _FOLDED_WRONGLY:
+            return operands
+        return [self._disguised(arg.type, x) if _is_special(arg) else x for arg, x in zip(args, operands, strict=True)]
+
+    @functools.cached_property
+    def _compared(self) -> dict[Operand | None, set[Operand]]:
+        """What each ordering compares. A choice between those two may be turned into a min that drops NaN."""
+        return {each.result: set(each.args) for each in self.kernel.walk() if each.op in ("lt", "le", "gt", "ge")}
 
     def _at_run_time(self, t: Numeric, constant: Expr) -> Expr:
         """WGSL evaluates constant expressions early, and refuses those that overflow or leave an array."""

@@ -82,7 +82,7 @@ def _log(_: KernelBuilder, x: Value) -> Any:
     n = ops.select(is_tiny, exponent - 64, exponent).cast(t)
     result = n * math.log(2) + _twice_atanh_near_zero(((significand - 1) / (significand + 1)).named("s"))
     edge = ops.select(x == 0, -math.inf, ops.select(x < 0, math.nan, x))
-    return ops.select((x > 0) & ~ops.is_inf(x), result, edge)
+    return ops.select((x > 0) & ~ops.is_inf(x) & ~ops.is_nan(x), result, edge)
 
 
 def _log1p(_: KernelBuilder, x: Value) -> Any:
