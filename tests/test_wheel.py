@@ -13,6 +13,7 @@ from tests.processes import run_command
 from tests.test_docs import PAGES, ROOT
 
 PIP = [sys.executable, "-m", "pip"]
+PACKAGES = {"cubeir": Path("cubeir"), "backends": Path("cubeir_backends"), "pytest_cubeir": Path("pytest_cubeir")}
 KERNEL = """
 import cubeir as ci
 k = ci.KernelBuilder("answer")
@@ -65,7 +66,7 @@ def url(request, source):
 def test_the_wheel_holds_every_source_file_and_no_other(wheel, source):
     expected = {
         (package / path.relative_to(source / folder)).as_posix()
-        for folder, package in (("cubeir", Path("cubeir")), ("backends", Path("cubeir_backends")))
+        for folder, package in PACKAGES.items()
         for path in (source / folder).rglob("*")
         if path.is_file()
     }
