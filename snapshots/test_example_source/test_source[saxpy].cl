@@ -6,8 +6,8 @@
 static inline uint absolute_pos_u32(void) {
     const size_t row = get_global_id(1) + get_global_size(1) * get_global_id(2);
     const size_t position = get_global_id(0) + get_global_size(0) * row;
-#ifdef cl_intel_subgroups
-    // Told that positions cannot wrap, Intel's compiler lets neighbouring units share one vector access.
+#ifdef cl_intel_vec_len_hint
+    // Told that positions cannot wrap, Intel's CPU compiler lets neighbouring units share one vector access.
     __builtin_assume(position <= UINT_MAX);
 #endif
     return position;

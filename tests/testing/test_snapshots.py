@@ -1,5 +1,6 @@
 """The fixture, in a project of a user's own."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -44,7 +45,9 @@ class Project:
         plugins = ["--disable-plugin-autoload", "-p", "syrupy", "-p", "pytest_cubeir"]
         plugins += ["-p", "xdist"] if "-n2" in flags else []
         command = [sys.executable, "-B", "-m", "pytest", *plugins, "--assert=plain", "--import-mode=importlib", *flags]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=300)
+        # With the outer run's xdist variables, syrupy would take this run for a worker and report nothing.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, encoding="utf-8", timeout=300)
         assert (done.returncode == 0) == passes, done.stdout + done.stderr
         return done.stdout
 
