@@ -68,10 +68,11 @@ def measure(device: Any, by_hand: cl.Kernel, job: Job) -> dict[str, float]:
     local = job.kernel.cube_dim[: len(job.cubes)]
     grid = tuple(np.multiply(job.cubes, local))
     raw = [arg.data if arg.ndim else arg for arg in args]
+    shared = [device.array(arg) if arg.ndim else arg for arg in args]
     contenders: dict[str, Callable[[], object]] = {"hand": lambda: by_hand(device.queue, grid, local, *raw, *job.sizes)}
     for mode in ("unchecked", "checked"):
         program = device.compile(job.kernel, mode=mode)
-        contenders[mode] = lambda program=program: program.launch(job.cubes, *args)
+        contenders[mode] = lambda program=program: program.launch(job.cubes, *shared)
     for launch in contenders.values():
         args[-1].set(job.args[-1])
         launch()
