@@ -153,7 +153,10 @@ def check_step(step, case, expected=None, arguments=None):
         ci.verify(kernel)
         after = case.with_kernel(kernel)
         expected, got = expected or run(INTERPRETER, case), run(INTERPRETER, after, arguments=arguments)
-        if not got.fault and step is not passes.split_aggregates and not _has_record(kernel):
+        if expected.fault and step is passes.split_aggregates:
+            # It must keep just the faults that the passes before it have left.
+            expected = expected._replace(fault=run(INTERPRETER, case, arguments=arguments).fault)
+        elif not got.fault and not _has_record(kernel):
             # A load that nothing needs may go, with its check. That is why `compile` adds the guards first.
             expected = expected._replace(fault=None)
         compare(expected, got)
