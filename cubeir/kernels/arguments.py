@@ -64,10 +64,6 @@ def has_wide_units(device: Device) -> bool:
     return device.kind == "cpu" and device.vector_width > 1
 
 
-def ceil_div(number: int, divisor: int) -> int:
-    return -(-number // divisor)
-
-
 def power_of_two(size: int) -> int:
     """The least that is at least `size`."""
     return 1 << max(size - 1, 0).bit_length()

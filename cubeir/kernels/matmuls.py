@@ -9,7 +9,6 @@ from cubeir.errors import IRError, LaunchError
 from cubeir.ir import Kernel
 from cubeir.ir.fragment_rules import sum_type
 from cubeir.kernels.arguments import (
-    ceil_div,
     checked_array,
     checked_type,
     has_wide_units,
@@ -22,6 +21,7 @@ from cubeir.kernels.panel_matmul import PanelMatmul
 from cubeir.kernels.staged_matmul import StagedMatmul
 from cubeir.tiles import TileScope
 from cubeir.types import Scalar, bf16, f16, f32, u32
+from cubeir.types.sizes import ceil_div
 
 Variant = PanelMatmul | StagedMatmul
 

@@ -9,10 +9,10 @@ import attrs
 from cubeir import ops, tiles
 from cubeir.errors import IRError
 from cubeir.ir import Kernel
-from cubeir.kernels.arguments import ceil_div
 from cubeir.kernels.products import Operands, are_counts
 from cubeir.scope import KernelBuilder, Value
 from cubeir.types import Scalar
+from cubeir.types.sizes import ceil_div
 
 _UNIT = tiles.TileScope.UNIT
 _CACHE_LINE = 64

@@ -14,7 +14,6 @@ from cubeir.errors import IRError, LaunchError
 from cubeir.ir import Kernel
 from cubeir.ir.fragment_rules import sum_type
 from cubeir.kernels.arguments import (
-    ceil_div,
     checked_array,
     checked_type,
     has_wide_units,
@@ -25,6 +24,7 @@ from cubeir.kernels.arguments import (
 from cubeir.kernels.sweeps import Row, Sweep, checked_sweep, sweeps_for
 from cubeir.scope import KernelBuilder, Slice, Value
 from cubeir.types import Access, Scalar, f32, u32, vec
+from cubeir.types.sizes import ceil_div
 
 _COMBINE = {"sum": ops.add, "min": ops.min, "max": ops.max}
 _SMALLEST_TUNED = 1 << 21

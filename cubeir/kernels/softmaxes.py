@@ -11,11 +11,12 @@ from cubeir.backend import DeviceArray
 from cubeir.errors import IRError, LaunchError
 from cubeir.ir import Kernel
 from cubeir.ir.fragment_rules import sum_type
-from cubeir.kernels.arguments import ceil_div, checked_array, checked_type, index_type_for, result_array, run_quickest
+from cubeir.kernels.arguments import checked_array, checked_type, index_type_for, result_array, run_quickest
 from cubeir.kernels.sweeps import Place, Row, Sweep, checked_sweep, sweeps_for
 from cubeir.scope import KernelBuilder, Value
 from cubeir.types import Access, Scalar, f32, i32, u32, vec
 from cubeir.types.numbers import to_bits
+from cubeir.types.sizes import ceil_div
 
 _SMALLEST_TUNED = 1 << 21
 # ln 2 in two parts, of which the first times a small whole number is exact.

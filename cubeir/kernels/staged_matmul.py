@@ -13,12 +13,12 @@ import attrs
 from cubeir import ops, tiles
 from cubeir.errors import IRError
 from cubeir.ir import Kernel
-from cubeir.kernels.arguments import ceil_div
 from cubeir.kernels.products import Operands, are_counts
 from cubeir.scope import KernelBuilder, Value
 from cubeir.tiles import TileScope
 from cubeir.tiles.config import checked_scope
 from cubeir.types import Scalar
+from cubeir.types.sizes import ceil_div
 
 _USUAL_PLANE_DIM = 32
 _VECTOR_BYTES = 16
